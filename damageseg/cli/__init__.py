@@ -1,0 +1,1 @@
+"""The command line: a torch-free dispatcher, and the LightningCLI that it starts."""

@@ -1,0 +1,21 @@
+"""Mistakes that a user can mend. The CLI shows them as one message, with no traceback."""
+
+from collections.abc import Iterable
+from importlib.util import find_spec
+
+
+class UserError(Exception):
+    """Its message names the file or option, the cause and the remedy."""
+
+
+def bullets(lines: Iterable[object]) -> str:
+    return "".join(f"\n  - {line}" for line in lines)
+
+
+def require(extra: str, *modules: str) -> None:
+    """Stop with the install command unless the modules of an optional extra are there."""
+    if missing := [module for module in modules if find_spec(module) is None]:
+        raise UserError(
+            f"This needs {', '.join(missing)}, from the `{extra}` extra. "
+            f'In the damageseg folder, run: pip install ".[{extra}]"'
+        )

@@ -1,0 +1,1 @@
+"""Photos and label formats, read into one Sample type; and their writers. No torch."""

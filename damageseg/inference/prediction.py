@@ -1,0 +1,31 @@
+"""What a model says about one photo."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from damageseg.classes import Scheme
+
+
+@dataclass(frozen=True)
+class Prediction:
+    mask: np.ndarray  # [height, width] uint8 class ids, at the photo's full upright size
+    scheme: Scheme
+    uncertainty: float  # mean over pixels of one minus the winning probability
+
+    @cached_property
+    def pixels(self) -> list[int]:
+        """Pixels per class."""
+        return [cv2.countNonZero((self.mask == index).view(np.uint8)) for index in range(len(self.scheme))]
+
+    @property
+    def shares(self) -> dict[str, float]:
+        return {
+            name: count / self.mask.size for name, count in zip(self.scheme.names, self.pixels, strict=True)
+        }
+
+    @property
+    def damage_share(self) -> float | None:
+        return self.scheme.damage_share(self.pixels)

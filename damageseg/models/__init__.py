@@ -1,0 +1,1 @@
+"""Plain nn.Modules: encoders, frozen embedders, context fusion and decoders."""

@@ -1,0 +1,1 @@
+"""What people read: overlays, tables, plots and pages. No torch."""

@@ -1,0 +1,1 @@
+"""What users store: run folders, bundles and configs. No torch."""
