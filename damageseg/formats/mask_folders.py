@@ -1,0 +1,98 @@
+"""images/ beside masks/, and CVAT's "Segmentation mask 1.1": JPEGImages/ beside SegmentationClass/."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from damageseg.errors import UserError
+from damageseg.formats.masks import MaskFile, open_mask
+from damageseg.formats.sample import Dataset, Sample
+from damageseg.formats.tree import File, Tree, name_key, split_named, without_suffix
+
+PHOTO_FOLDERS = ("images", "jpegimages")
+MASK_FOLDERS = ("masks", "segmentationclass")
+LABELMAP_ROW = re.compile(r"(.+?)\s*:\s*(?:(\d+)\s*,\s*(\d+)\s*,\s*(\d+))?\s*(?::[^:]*){0,2}|([^:]+)")
+
+Labelmap = tuple[tuple[str, str | None], ...]
+
+
+def read(tree: Tree) -> Dataset | None:
+    masks: dict[tuple[File, str], File] = {}
+    for file in tree.photos:
+        if place := _within(file, MASK_FOLDERS):
+            masks[place[0], without_suffix(name_key(place[1]))] = file
+    if not masks:
+        return None
+    dataset = Dataset()
+    homes = {home for home, _ in masks}
+    photos = [(file, *place) for file in tree.photos if (place := _within(file, PHOTO_FOLDERS))]
+    stems = Counter((home, without_suffix(name_key(name))) for _, home, name in photos)
+    pairs: list[tuple[File, File, File, File | None]] = []
+    for file, home, name in photos:
+        key = name_key(name)
+        stem = without_suffix(key)
+        mask = next((masks[home, k] for k in (key, stem, f"{stem}_mask") if (home, k) in masks), None)
+        if mask and (home, key) not in masks and stems[home, stem] > 1:
+            dataset.problems.append(
+                f"{tree.shown(mask)} fits several photos. If it is for {file.name}, call it {file.name}.png."
+            )
+        elif home in homes or split_named(home.name):
+            pairs.append((file, home, name, mask))
+
+    paired = {mask for *_, mask in pairs if mask}
+    dataset.problems += [
+        f"The photo for {tree.shown(mask)} is missing. Add it, or remove the mask."
+        for place, mask in masks.items()
+        if mask not in paired and place not in stems
+    ]
+    binary = all(_may_be_binary(tree.root / mask) for mask in sorted(paired))
+    labelmaps = {file.parent: file for file in tree.with_suffix(".txt") if file.stem.lower() == "labelmap"}
+
+    @cache
+    def labelmap(home: File) -> Labelmap:
+        file = next((labelmaps[folder] for folder in (home, *home.parents) if folder in labelmaps), None)
+        rows = read_labelmap(tree, file) if file else ()
+        dataset.colors.update(rows)
+        return rows
+
+    for file, home, name, mask in pairs:
+        labels = MaskFile(tree.root / mask, labelmap(home), binary) if mask else None
+        dataset.samples.append(
+            Sample(str(name), tree.root / file, mask=labels, split=split_named(*file.parent.parts))
+        )
+    return dataset
+
+
+def _within(file: File, folders: tuple[str, ...]) -> tuple[File, File] | None:
+    """The path above and the path below the first of these folders, if the file lies in one."""
+    for depth, part in enumerate(file.parent.parts):
+        if part.lower() in folders:
+            return File(*file.parts[:depth]), File(*file.parts[depth + 1 :])
+    return None
+
+
+def _may_be_binary(path: Path) -> bool:
+    with suppress(UserError):  # a damaged mask is reported when it is painted
+        image = open_mask(path)
+        indexes = image.indexes()
+        return (
+            indexes is not None
+            and set(indexes) <= {0, 255}
+            and not (image.palette and 255 in indexes and image.palette[255] != 0xFFFFFF)
+        )
+    return True
+
+
+def read_labelmap(tree: Tree, file: File) -> Labelmap:
+    rows: list[tuple[str, str | None]] = []
+    for number, line in enumerate(tree.read_lines(file), 1):
+        if not line or line.startswith("#"):
+            continue
+        match = LABELMAP_ROW.fullmatch(line)
+        rgb = [int(part) for part in match.group(2, 3, 4) if part] if match else []
+        if not match or max(rgb, default=0) > 255:
+            raise UserError(f"{tree.shown(file)}, line {number}: write {line!r} as `label:red,green,blue::`.")
+        rows.append((match[1] or match[5], "#" + bytes(rgb).hex() if rgb else None))
+    return tuple(rows)
