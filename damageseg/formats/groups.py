@@ -104,7 +104,7 @@ def _read_table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]], int
         text = path.read_text(encoding="utf-8-sig")
         for delimiter in ",;\t|":
             reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-            rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader if any(row))  # noqa: B023
+            rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader if any(row))
             for _, header in islice(rows, MAX_TITLE_ROWS):
                 photo_at, building_at = _column(header, PHOTO_HEADS), _column(header, BUILDING_HEADS)
                 if photo_at is not None and building_at is not None:

@@ -105,11 +105,14 @@ def read_photo(path: Path, max_side: int = 0) -> Photo:
     return Photo(np.require(pixels, requirements="W"), size)
 
 
+def header_exif(image: Image.Image) -> Image.Exif:
+    return Image.Image.getexif(image)  # the override for PNG would decode every pixel first
+
+
 def _orientation(image: Image.Image) -> int:
     if image.format == "TIFF":  # Pillow turns these itself, and reports their upright size
         return 1
-    # The base method reads the header; the override for PNG would decode every pixel first.
-    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+    orientation = header_exif(image).get(ExifTags.Base.Orientation, 1)
     return orientation if orientation in UPRIGHT else 1
 
 

@@ -1,0 +1,68 @@
+"""Masks as "CVAT for images 1.1" XML, whose shapes can be edited with CVAT's brush."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from damageseg.classes import IGNORE, Scheme
+from damageseg.files import atomic
+from damageseg.formats.regions import MaskShape
+
+Z_ORDER = -1  # under whatever people draw later
+IGNORE_COLOR = "#808080"
+
+
+def cvat_labels(scheme: Scheme) -> dict[int, dict[str, str]]:
+    """The `name` and `color` of the label that each class id is drawn under. The background has none."""
+    labels = {
+        class_id: {"name": (*entry.labels, entry.name)[0], "color": entry.color}
+        for class_id, entry in enumerate(scheme.classes)
+        if class_id
+    }
+    return labels | {IGNORE: {"name": name, "color": IGNORE_COLOR} for name in scheme.ignore[:1]}
+
+
+def write_annotations(
+    path: Path,
+    scheme: Scheme,
+    sizes: Mapping[str, tuple[int, int]],
+    shapes_of: Callable[[str], Iterable[MaskShape]],
+) -> None:
+    """`sizes` holds each photo's width and height by name. Shapes are asked for one photo at a time."""
+    labels = cvat_labels(scheme)
+    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        file.write('<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n  <version>1.1</version>\n')
+        file.write(_text(_meta(labels.values(), len(sizes))))
+        # CVAT numbers a task's photos in this order, and goes by the id where it cannot match a name.
+        for frame, name in enumerate(sorted(sizes)):
+            width, height = sizes[name]
+            image = Element("image", id=str(frame), name=name, width=str(width), height=str(height))
+            image.extend(
+                _mask(s, labels[s.class_id]["name"]) for s in shapes_of(name) if s.class_id in labels
+            )
+            file.write(_text(image))
+        file.write("</annotations>\n")
+
+
+def _meta(labels: Iterable[dict[str, str]], photos: int) -> Element:
+    meta = Element("meta")
+    task = SubElement(meta, "task")
+    SubElement(task, "size").text = str(photos)
+    SubElement(task, "mode").text = "annotation"
+    listed = SubElement(task, "labels")
+    for label in labels:
+        element = SubElement(listed, "label")
+        for tag, text in (label | {"type": "any", "attributes": ""}).items():
+            SubElement(element, tag).text = text
+    return meta
+
+
+def _mask(shape: MaskShape, label: str) -> Element:
+    box = {side: str(getattr(shape, side)) for side in ("left", "top", "width", "height")}
+    origin = {"label": label, "source": "auto", "occluded": "0"}
+    return Element("mask", origin | {"rle": shape.rle} | box, z_order=str(Z_ORDER))
+
+
+def _text(element: Element) -> str:
+    indent(element, level=1)
+    return f"  {tostring(element, encoding='unicode')}\n"

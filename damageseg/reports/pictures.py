@@ -1,0 +1,68 @@
+"""The image files of one predicted photo. They are made from bare pixels, so none holds any EXIF."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from damageseg.errors import UserError
+from damageseg.files import atomic
+from damageseg.formats.photos import read_photo, resize, scaled_size
+from damageseg.inference.prediction import Prediction
+from damageseg.reports.hatching import hatched, palette_image
+from damageseg.reports.overlay import overlay, resize_mask
+from damageseg.reports.records import PhotoFiles
+
+MAX_PICTURE_SIDE = 1600
+MAX_THUMBNAIL_SIDE = 600
+# Under these sides, the photo is read again for a sharper picture. Only JPEG does that cheaply.
+MIN_JPEG_SIDE = 800
+MIN_OTHER_SIDE = 480
+
+
+def write_pictures(
+    folder: Path, files: PhotoFiles, source: Path, pixels: np.ndarray, prediction: Prediction
+) -> None:
+    picture = _picture(source, pixels, max(prediction.mask.shape))
+    mask = resize_mask(prediction.mask, (picture.shape[1], picture.shape[0]))
+    drawn = overlay(picture, mask, prediction.scheme)
+    _save(palette_image(prediction.mask, prediction.scheme), folder / files.mask, "PNG", compress_level=2)
+    _save(hatched(mask, prediction.scheme), folder / files.layer, "PNG", compress_level=2)
+    _save_jpeg(drawn, folder / files.overlay, quality=85)
+    _save_jpeg(picture, folder / files.picture, quality=82)
+    _save_jpeg(_halved(drawn, MAX_THUMBNAIL_SIDE), folder / files.thumbnail, quality=70)
+
+
+def _picture(source: Path, pixels: np.ndarray, full_side: int) -> np.ndarray:
+    enough = MIN_JPEG_SIDE if source.suffix.lower() in (".jpg", ".jpeg") else MIN_OTHER_SIDE
+    if max(pixels.shape[:2]) < min(enough, full_side):
+        halvings = max(0, math.ceil(math.log2(full_side / MAX_PICTURE_SIDE)))
+        try:
+            return read_photo(source, full_side >> halvings).pixels
+        except UserError:  # it was there a moment ago; the small picture will do
+            return pixels
+    return _halved(pixels, MAX_PICTURE_SIDE)
+
+
+def _halved(pixels: np.ndarray, max_side: int) -> np.ndarray:
+    """Halving has a fast path that other ratios lack."""
+    while max(pixels.shape[:2]) > max_side:
+        size = (pixels.shape[1], pixels.shape[0])
+        pixels = resize(pixels, scaled_size(size, max(size) // 2))
+    return pixels
+
+
+def _save(image: Image.Image, path: Path, kind: str, **options: Any) -> None:
+    with atomic(path) as scratch:
+        image.save(scratch, kind, **options)
+
+
+def _save_jpeg(pixels: np.ndarray, path: Path, quality: int) -> None:
+    _, encoded = cv2.imencode(
+        ".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality]
+    )
+    with atomic(path) as scratch:
+        scratch.write_bytes(encoded.data)

@@ -1,0 +1,209 @@
+"""The folder that `predict` fills. Any number of threads and processes may write to it, and resume it."""
+
+import logging
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from damageseg.classes import Scheme
+from damageseg.errors import UserError
+from damageseg.files import PARTIAL, digest, file_digest, write_json, write_text
+from damageseg.formats.groups import read_groups
+from damageseg.formats.photo_search import PhotoFile
+from damageseg.formats.regions import find_regions
+from damageseg.inference.prediction import Prediction
+from damageseg.reports.claim import check_folder, claim_folder, folder_settings
+from damageseg.reports.naming import choose_stems, fold, superseded
+from damageseg.reports.outputs import REPORT, keep_if_edited, write_outputs
+from damageseg.reports.pictures import write_pictures
+from damageseg.reports.places import forget_locations, gather_locations
+from damageseg.reports.records import (
+    RECORDS,
+    Origin,
+    PhotoFiles,
+    Record,
+    photo_key,
+    read_record,
+    read_records,
+    record_path,
+)
+from damageseg.reports.results import Results
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    predicted: int  # photos of this call that have a result, whichever call made it
+    skipped: dict[str, str]  # the cause, by photo name
+    report: Path
+
+
+class PredictionFolder:
+    """`photos` are all those of the call, in every process. `identity` tells the model and its settings."""
+
+    def __init__(
+        self,
+        out: Path,
+        scheme: Scheme,
+        identity: dict[str, Any],
+        photos: Sequence[PhotoFile],
+        *,
+        locations: bool = False,
+        group_by: str | None = None,
+    ) -> None:
+        self.out, self.scheme, self.identity, self.photos = out, scheme, identity, photos
+        self.locations = locations
+        settings = folder_settings(scheme, identity)
+        self._settings = digest(settings)
+        self._skips = out / RECORDS / "skipped"
+        self._origins = {photo.name: Origin.of(photo.path) for photo in photos}
+        with self._writing():
+            records = read_records(out)
+            check_folder(out, settings, has_results=bool(records))
+            self._check_photos(records)
+            self._earlier = [record for name, record in records.items() if name not in self._origins]
+            self._stems = choose_stems(list(self._origins), self._earlier)
+            self._taken = set(map(fold, self._stems.values()))
+            self._groups = read_groups(group_by, sorted({*self._origins})) if group_by else None
+            self._group_by = group_by
+            claim_folder(out, settings)
+
+    def is_done(self, photo: PhotoFile) -> bool:
+        return self._finished_record(photo) is not None
+
+    def write(self, photo: PhotoFile, pixels: np.ndarray, prediction: Prediction) -> None:
+        """`pixels` is the photo at any size."""
+        origin, stem = self._origins[photo.name], self._stems[photo.name]
+        files = PhotoFiles.of(photo_key(photo.name), stem)
+        regions = find_regions(prediction.mask)
+        with self._writing():
+            if outdated := self._record(photo):
+                self._remove(outdated)
+            write_pictures(self.out, files, photo.path, pixels, prediction)
+            write_json(self.out / files.shapes, regions.shapes)
+            Record(
+                name=photo.name,
+                stem=stem,
+                origin=origin,
+                # A photo that changed meanwhile, as one being copied does, will match nothing next time.
+                content=file_digest(photo.path) if Origin.of(photo.path) == origin else "",
+                settings=self._settings,
+                mask=file_digest(self.out / files.mask),
+                width=prediction.mask.shape[1],
+                height=prediction.mask.shape[0],
+                pixels=prediction.pixels,
+                regions=[regions.counts[class_id] for class_id in range(len(self.scheme))],
+                uncertainty=float(prediction.uncertainty),
+            ).save(self.out)
+
+    def skip(self, photo: PhotoFile, reason: str) -> None:
+        for path in (photo.path.resolve(), photo.path.absolute(), photo.path):
+            reason = reason.replace(str(path), photo.name)
+        with self._writing():
+            write_text(self._skips / photo_key(photo.name), reason)
+
+    def finish(self) -> Outcome:
+        """Build the files that cover every photo. Call it in one process, when all have written."""
+        with self._writing():
+            found = {photo.name: self._finished_record(photo) for photo in self.photos}
+            current = [record for record in found.values() if record]
+            skipped = {name: self._cause(name) for name, record in found.items() if not record}
+            records = current + self._kept_records(current)
+            names = sorted(record.name for record in records)
+            groups = read_groups(self._group_by, sorted({*names, *skipped})) if self._group_by else None
+            if groups and groups.alone:
+                log.warning(
+                    "%d photos, such as %s, belong to no building under --group_by. Each is listed by itself.",
+                    *(len(groups.alone), groups.alone[0]),
+                )
+            if self.locations:
+                locations = gather_locations(
+                    self.out, names, {photo.name: photo.path for photo in self.photos}
+                )
+            else:
+                locations = None
+                forget_locations(self.out)
+            write_outputs(Results(self.out, self.scheme, self.identity, records, skipped, groups, locations))
+            shutil.rmtree(self._skips, ignore_errors=True)
+            for leftover in self.out.rglob(f".*{PARTIAL}"):  # from a process that was killed
+                leftover.unlink(missing_ok=True)
+        return Outcome(len(current), skipped, self.out / REPORT)
+
+    def _check_photos(self, records: dict[str, Record]) -> None:
+        out = self.out.resolve()
+        if any(
+            folder.resolve().is_relative_to(out) for folder in {photo.path.parent for photo in self.photos}
+        ):
+            raise UserError(f"{self.out} holds photos that are to be predicted. Choose another --out.")
+        for photo in self.photos:
+            record, origin = records.get(photo.name), self._origins[photo.name]
+            if record and record.origin.place != origin.place and not record.describes(photo.path, origin):
+                raise UserError(
+                    f"{self.out} holds the result of another {photo.name}, from another folder than "
+                    f"{photo.path.parent}. Choose another --out, or predict both folders in one call."
+                )
+
+    def _record(self, photo: PhotoFile) -> Record | None:
+        record = read_record(record_path(self.out, photo.name))
+        if record and record.settings != self._settings:
+            raise UserError(
+                f"Another model or other settings are writing to {self.out}. Choose another --out."
+            )
+        return record
+
+    def _finished_record(self, photo: PhotoFile) -> Record | None:
+        record = self._record(photo)
+        finished = (
+            record is not None
+            and record.stem == self._stems[photo.name]
+            and all(path.exists() for path in record.files.paths(self.out))
+            and record.describes(photo.path, self._origins[photo.name])
+        )
+        return record if finished else None
+
+    def _cause(self, name: str) -> str:
+        path = self._skips / photo_key(name)
+        return (
+            path.read_text(encoding="utf-8") if path.exists() else f"{name} was not predicted. Run it again."
+        )
+
+    def _kept_records(self, current: list[Record]) -> list[Record]:
+        """Those of earlier calls' photos, less the ones that this call has under a new name."""
+        renamed = superseded(self._earlier, current, self.photos)
+        for record in renamed:
+            self._remove(record)
+        if renamed:
+            log.info("%d photos of earlier calls are now listed under their new names.", len(renamed))
+        kept = [record for record in self._earlier if (self.out / record.files.shapes).exists()]
+        if kept:
+            log.info(
+                "The results also cover %d photos of earlier calls, such as %s.", len(kept), kept[0].name
+            )
+        return kept
+
+    def _remove(self, record: Record) -> None:
+        """The record goes first, so that it never describes files that are newer than itself."""
+        files = record.files
+        is_reused = fold(record.stem) in self._taken and record.stem != self._stems.get(record.name)
+        if not is_reused:
+            keep_if_edited(self.out / files.mask, [record.mask])
+        record_path(self.out, record.name).unlink(missing_ok=True)
+        for path in files.paths(self.out):
+            if not (is_reused and path in (self.out / files.mask, self.out / files.overlay)):
+                path.unlink(missing_ok=True)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UserError(
+                f"{self.out} cannot be written: {error}. Free some space, close its files in other "
+                "programs or choose another --out, and run the command again."
+            ) from error

@@ -1,0 +1,72 @@
+"""report.html: one page that needs no network, with its pictures in the folder beside it."""
+
+from pathlib import Path
+from typing import Any
+
+from damageseg.reports.buildings import rank_buildings
+from damageseg.reports.hatching import swatch
+from damageseg.reports.pages import write_page
+from damageseg.reports.records import PhotoFiles, Record, photo_key
+from damageseg.reports.results import Results
+
+DECIMALS = 6
+
+
+def write_report(path: Path, results: Results) -> None:
+    scheme, ranking_class = results.scheme, results.ranking_class
+    buildings = rank_buildings(results)
+    photos = [_photo(record, results) for record in results.ranked]
+    classes = [
+        {
+            "name": entry.name,
+            "role": entry.role,
+            "color": entry.color,
+            "swatch": swatch(at, scheme),
+            "share": sum(photo["shares"][at] for photo in photos) / max(len(photos), 1),
+            "photos": sum(record.regions[at] > 0 for record in results.records),
+            "regions": sum(record.regions[at] for record in results.records),
+        }
+        for at, entry in enumerate(scheme.classes)
+    ]
+    content = {
+        "measure": "Damage share" if ranking_class is None else f"Share of {scheme.names[ranking_class]}",
+        "files": vars(PhotoFiles.of("{key}", "")),
+        "classes": classes,
+        "photos": photos,
+        "columns": results.groups.columns if results.groups else [],
+        "buildings": [
+            {
+                "name": building.name,
+                "score": building.score,
+                "photos": len(building.records),
+                "views": building.whole_views,
+                "key": photo_key(building.records[0].name),
+                "details": results.groups.details.get(building.name, []) if results.groups else [],
+            }
+            for building in buildings
+        ],
+    }
+    write_page(
+        path,
+        "report.html",
+        content=content,
+        results=results,
+        shares=sorted(photo["share"] for photo in photos if photo["share"] is not None),
+        placed=sum(photo.get("latitude") is not None for photo in photos),
+    )
+
+
+def _photo(record: Record, results: Results) -> dict[str, Any]:
+    share = results.ranking_share(record)
+    photo = {
+        "name": record.name,
+        "key": photo_key(record.name),
+        "size": [record.width, record.height],
+        "share": share and round(share, DECIMALS),
+        "shares": [round(value, DECIMALS) for value in record.shares],
+        "regions": record.regions,
+        "uncertainty": round(record.uncertainty, DECIMALS),
+    }
+    if results.groups:
+        photo["building"] = results.groups.building[record.name]
+    return photo if results.locations is None else photo | results.locations[record.name]._asdict()

@@ -1,0 +1,67 @@
+"""The outputs with an entry for each photo: summary.csv, photos.geojson and annotations.xml."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from damageseg.files import write_json
+from damageseg.formats.cvat_writer import write_annotations
+from damageseg.formats.locations import Location
+from damageseg.formats.regions import MaskShape
+from damageseg.reports.records import Record
+from damageseg.reports.results import Results
+from damageseg.reports.tables import write_csv
+
+
+def summary_header(results: Results) -> list[str]:
+    names = results.scheme.names
+    return [
+        *("photo", "damage_share"),
+        *(f"share_{name}" for name in names),
+        *(f"regions_{names[at]}" for at in results.scheme.ids("damage")),
+        *("uncertainty", "width", "height", "mask"),
+        *(["building"] if results.groups else []),
+        *(Location._fields if results.locations is not None else []),
+    ]
+
+
+def summary_row(results: Results, record: Record) -> list[Any]:
+    return [
+        *(record.name, results.scheme.damage_share(record.pixels)),
+        *record.shares,
+        *(record.regions[at] for at in results.scheme.ids("damage")),
+        *(record.uncertainty, record.width, record.height, record.files.mask),
+        *([results.groups.building[record.name]] if results.groups else []),
+        *(results.locations[record.name] if results.locations is not None else []),
+    ]
+
+
+def write_summary(path: Path, results: Results) -> None:
+    write_csv(path, summary_header(results), (summary_row(results, record) for record in results.ranked))
+
+
+def write_geojson(path: Path, results: Results) -> None:
+    """The summary's rows as points. A photo without a position has no feature."""
+    header = summary_header(results)
+    rows = (dict(zip(header, summary_row(results, record), strict=True)) for record in results.ranked)
+    features = [
+        {
+            "type": "Feature",
+            "geometry": {"type": "Point", "coordinates": [row["longitude"], row["latitude"]]},
+            "properties": row,
+        }
+        for row in rows
+        if row["latitude"] is not None
+    ]
+    write_json(path, {"type": "FeatureCollection", "features": features})
+
+
+def write_cvat(path: Path, results: Results) -> None:
+    records = {record.name: record for record in results.records}
+
+    def shapes_of(name: str) -> list[MaskShape]:
+        stored = json.loads((results.folder / records[name].files.shapes).read_bytes())
+        return [MaskShape(*shape) for shape in stored]
+
+    sizes = {name: (record.width, record.height) for name, record in records.items()}
+    write_annotations(path, results.scheme, sizes, shapes_of)
