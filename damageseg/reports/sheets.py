@@ -48,7 +48,7 @@ def contact_sheet(
 
 
 def _row_shape(row: Sequence[np.ndarray]) -> float:
-    """Height over width of the row's cells, bounded so that a strip or a tower takes no more than its share."""
+    """Height over width of the row's cells, bounded so that a strip shows and a tower stays short."""
     return float(np.clip(max(picture.shape[0] / picture.shape[1] for picture in row), 0.3, 1.35))
 
 

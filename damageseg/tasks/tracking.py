@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 IDENTITY_FORMAT = 1
+MAX_TAG = 64
 STEP = "trainer/global_step"
 
 # What the user's own variables leave open.
@@ -38,6 +39,7 @@ PRIVATE: dict[str, Any] = {
     "disable_code": True,
     "disable_git": True,
     "host": "",
+    "program": "damageseg",
     "save_code": False,
     "x_disable_machine_info": True,
     "x_disable_meta": True,
@@ -100,13 +102,11 @@ class Tracker(WandbLogger):
             if record.stem == f"run-{run.id}" and not record.with_suffix(".wandb.synced").exists()
         }
         cut_short = self.failed and not run.offline
-        command = ["wandb", "sync", *(["--include-online", str(current)] if cut_short else [])]
-        command += map(str, sorted(found))
-        quoted = subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
+        command = _sync_command([*(["--include-online", current] if cut_short else []), *sorted(found)])
         if run.offline:
-            return f"W&B logged offline. To upload the run: {quoted}"
+            return f"W&B logged offline. To upload the run: {command}"
         if found or cut_short:
-            return f"Part of the run is not yet at {run.url}. To upload it: {quoted}"
+            return f"Part of the run is not yet at {run.url}. To upload it: {command}"
         return f"W&B run: {run.url}"
 
     @contextmanager
@@ -151,20 +151,18 @@ def start_tracking(
     if resume and identity_file.exists():
         stored = files.read_versioned(identity_file, IDENTITY_FORMAT)
         identity = {key: stored[key] for key in identity}
-    settings = (
-        PRIVATE
-        | identity
-        | {
-            "root_dir": os.environ.get("WANDB_DIR") or os.fspath(folder),
-            "run_name": given.run_name or name,
-            "run_group": given.run_group or group,
-            "run_tags": tuple(dict.fromkeys(tag[:64] for tag in (*tags, *(given.run_tags or ())))),
-            "resume": given.resume or ("allow" if resume else None),
-            "allow_val_change": True,
-            "finish_timeout_raises": True,
-            "symlink": False,
-        }
-    )
+    settings = {
+        **PRIVATE,
+        **identity,
+        "root_dir": os.environ.get("WANDB_DIR") or os.fspath(folder),
+        "run_name": given.run_name or name,
+        "run_group": given.run_group or group,
+        "run_tags": tuple(dict.fromkeys(tag[:MAX_TAG] for tag in (*tags, *(given.run_tags or ())))),
+        "resume": given.resume or "allow",  # also at first: segments may be uploaded in any order
+        "allow_val_change": True,
+        "finish_timeout_raises": True,
+        "symlink": False,
+    }
     mode = "offline" if given.mode == "online" else given.mode
     run = _start_online(settings, config) if given.mode == "online" else None
     run = run or wandb.init(config=config, settings=settings | {"mode": mode})
@@ -185,3 +183,10 @@ def _start_online(settings: dict[str, Any], config: dict[str, Any]) -> "wandb.Ru
         log.warning("W&B cannot be reached, so this run logs offline: %s", error)
         wandb.teardown()  # else its service would go on trying
     return None
+
+
+def _sync_command(arguments: Sequence[str | Path]) -> str:
+    command = ["wandb", "sync", *map(str, arguments)]
+    if os.name == "nt":  # its two shells share no way to set a variable
+        return subprocess.list2cmdline(command)
+    return f"WANDB_PROGRAM=damageseg {shlex.join(command)}"  # else it uploads where wandb is installed
