@@ -8,9 +8,15 @@ import numpy as np
 import xmltodict
 
 from damageseg.errors import UserError
+from damageseg.formats.brush import Brush
+from damageseg.formats.names import (
+    File,
+    folder_split,
+    split_named,
+)
 from damageseg.formats.sample import Dataset, Sample
-from damageseg.formats.shapes import Brush, Ellipse, Polygon, Shape, coordinates
-from damageseg.formats.tree import File, Tree, split_named
+from damageseg.formats.shapes import Ellipse, Polygon, Shape, coordinates
+from damageseg.formats.tree import Tree
 
 MAX_NESTING = 32
 REGIONS = ("polygon", "box", "ellipse", "mask")
@@ -40,7 +46,8 @@ def read(tree: Tree) -> Dataset | None:
     for file in files:
         with tree.reading(file):
             _read_file(tree, file, dataset)
-    dataset.lone_subset = len({sample.split for sample in dataset.samples}) == 1
+    named = any(split_named(file.stem) or folder_split(file) for file in files)
+    dataset.lone_subset = not named and len({sample.split for sample in dataset.samples}) == 1
     return dataset
 
 
@@ -81,11 +88,13 @@ def _read_file(tree: Tree, file: File, dataset: Dataset) -> None:
         if label.get("name") and not label.get("parent"):  # the joints of a skeleton have one
             dataset.colors.setdefault(label["name"], label.get("color"))
 
+    is_project = len({image.get("@subset") for image in document.get("image", [])}) > 1
+    # The name that someone gave a task's file or folder says more than the subset that it was made with.
+    named = None if is_project else split_named(file.stem) or folder_split(file)
     for image in document.get("image", []):
         name = image["@name"].replace("\\", "/")
         subset = image.get("@subset") or owner.get("subset") or "default"
-        # A folder that someone sorted the export into says more than the task's subset.
-        split = split_named(*file.parent.parts, subset, file.stem)
+        split = named or split_named(subset, file.stem)
         images = file.parent / "images"
         folders = [images / subset, images / file.stem, images, file.parent]
         try:
@@ -96,7 +105,7 @@ def _read_file(tree: Tree, file: File, dataset: Dataset) -> None:
         except UserError as error:
             dataset.problems.append(str(error))
             continue
-        split = split or split_named(*photo.parent.parts)
+        split = split or folder_split(photo)
         dataset.samples.append(Sample(name, tree.root / photo, size, shapes, split=split))
 
 

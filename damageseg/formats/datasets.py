@@ -9,7 +9,7 @@ import numpy as np
 
 from damageseg.errors import UserError
 from damageseg.files import digest, file_digest
-from damageseg.formats import cvat, mask_folders
+from damageseg.formats import coco, cvat, labelme, mask_folders, yolo
 from damageseg.formats.paint import check_mask_size
 from damageseg.formats.photos import photo_size
 from damageseg.formats.sample import Dataset, Sample
@@ -20,7 +20,10 @@ from damageseg.formats.tree import Tree
 # A reader returns None for files that are not its kind. The first that answers wins.
 READERS: dict[str, Callable[[Tree], Dataset | None]] = {
     "CVAT for images 1.1": cvat.read,
+    "LabelMe": labelme.read,
+    "COCO": coco.read,
     "images/ with masks/": mask_folders.read,
+    "YOLO": yolo.read,
 }
 TRY_SAMPLE = "To try damageseg without data of your own, run: damageseg sample {}"
 

@@ -11,8 +11,10 @@ from damageseg.classes import IGNORE, Scheme
 from damageseg.errors import UserError, bullets
 from damageseg.formats.datasets import read_dataset
 from damageseg.formats.groups import read_groups
-from damageseg.formats.masks import MaskFile, open_mask, value_label
+from damageseg.formats.mask_values import value_label
+from damageseg.formats.masks import MaskFile, open_mask
 from damageseg.formats.merge import Entry, merge
+from damageseg.formats.names import split_named
 from damageseg.formats.sample import Dataset, Sample
 from damageseg.formats.schemes import is_auto, quoted, resolve_scheme, spelled_as, unknown_labels, with_damage
 from damageseg.formats.splits import assign_splits
@@ -90,7 +92,11 @@ def _value_labels(datasets: Sequence[Dataset]) -> set[str]:
             values = open_mask(mask.path).indexes()
         except UserError:  # reported when it is painted
             return []
-        return values and [value_label(int(value)) for value in values if value != IGNORE or mask.binary]
+        return (
+            None
+            if values is None
+            else [value_label(value) for value in values if value != IGNORE or mask.binary]
+        )
 
     masks = [s.mask for dataset in datasets for s in dataset.samples if s.mask and not s.mask.labelmap]
     with ThreadPoolExecutor(4) as pool:
@@ -121,8 +127,8 @@ def empty_problem(
     if empty or not names or scheme.ids("structure"):
         return None
     return (
-        f"No labels were found for {len(names)} of the photos, such as {names[0]}. If they show only background, "
-        f"pass `{option} keep`; if they are not labelled yet, pass `{option} skip`."
+        f"No labels were found for {len(names)} of the photos, such as {names[0]}. If they show only "
+        f"background, pass `{option} keep`; if they are not labelled yet, pass `{option} skip`."
     )
 
 
@@ -155,5 +161,11 @@ def split_datasets(
 
 def _groups(entries: Sequence[Entry], group_by: str | None) -> list[Hashable]:
     """Each photo's building. One without a building is a group by itself."""
-    building = read_groups(group_by, [entry.sample.name for entry in entries]).building if group_by else {}
-    return [building.get(entry.sample.name) or index for index, entry in enumerate(entries)]
+    if not group_by:
+        return list(range(len(entries)))
+    # A split's folder is no building.
+    paths = (entry.sample.name.partition("/") for entry in entries)
+    names = [rest if rest and split_named(top) else top + slash + rest for top, slash, rest in paths]
+    groups = read_groups(group_by, list(dict.fromkeys(names)))
+    alone = set(groups.alone)
+    return [index if name in alone else groups.building[name] for index, name in enumerate(names)]

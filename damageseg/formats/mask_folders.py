@@ -2,17 +2,24 @@
 
 import re
 from collections import Counter
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from damageseg.errors import UserError
 from damageseg.formats.masks import MaskFile, open_mask
+from damageseg.formats.names import (
+    PHOTO_FOLDERS,
+    File,
+    folder_split,
+    name_key,
+    split_named,
+    within,
+    without_suffix,
+)
 from damageseg.formats.sample import Dataset, Sample
-from damageseg.formats.tree import File, Tree, name_key, split_named, without_suffix
+from damageseg.formats.tree import Tree
 
-PHOTO_FOLDERS = ("images", "jpegimages")
-MASK_FOLDERS = ("masks", "segmentationclass")
+MASK_FOLDERS = ("masks", "labels", "segmentationclass")
 LABELMAP_ROW = re.compile(r"(.+?)\s*:\s*(?:(\d+)\s*,\s*(\d+)\s*,\s*(\d+))?\s*(?::[^:]*){0,2}|([^:]+)")
 
 Labelmap = tuple[tuple[str, str | None], ...]
@@ -21,13 +28,13 @@ Labelmap = tuple[tuple[str, str | None], ...]
 def read(tree: Tree) -> Dataset | None:
     masks: dict[tuple[File, str], File] = {}
     for file in tree.photos:
-        if place := _within(file, MASK_FOLDERS):
+        if place := within(file, MASK_FOLDERS):
             masks[place[0], without_suffix(name_key(place[1]))] = file
     if not masks:
         return None
     dataset = Dataset()
     homes = {home for home, _ in masks}
-    photos = [(file, *place) for file in tree.photos if (place := _within(file, PHOTO_FOLDERS))]
+    photos = [(file, *place) for file in tree.photos if (place := within(file, PHOTO_FOLDERS))]
     stems = Counter((home, without_suffix(name_key(name))) for _, home, name in photos)
     pairs: list[tuple[File, File, File, File | None]] = []
     for file, home, name in photos:
@@ -59,30 +66,16 @@ def read(tree: Tree) -> Dataset | None:
 
     for file, home, name, mask in pairs:
         labels = MaskFile(tree.root / mask, labelmap(home), binary) if mask else None
-        dataset.samples.append(
-            Sample(str(name), tree.root / file, mask=labels, split=split_named(*file.parent.parts))
-        )
+        dataset.samples.append(Sample(str(name), tree.root / file, mask=labels, split=folder_split(file)))
     return dataset
 
 
-def _within(file: File, folders: tuple[str, ...]) -> tuple[File, File] | None:
-    """The path above and the path below the first of these folders, if the file lies in one."""
-    for depth, part in enumerate(file.parent.parts):
-        if part.lower() in folders:
-            return File(*file.parts[:depth]), File(*file.parts[depth + 1 :])
-    return None
-
-
 def _may_be_binary(path: Path) -> bool:
-    with suppress(UserError):  # a damaged mask is reported when it is painted
-        image = open_mask(path)
-        indexes = image.indexes()
-        return (
-            indexes is not None
-            and set(indexes) <= {0, 255}
-            and not (image.palette and 255 in indexes and image.palette[255] != 0xFFFFFF)
-        )
-    return True
+    try:
+        indexes = open_mask(path).indexes()
+    except UserError:  # reported when it is painted
+        return True
+    return indexes is not None and set(indexes) <= {0, 255}
 
 
 def read_labelmap(tree: Tree, file: File) -> Labelmap:

@@ -10,9 +10,11 @@ import numpy as np
 from PIL import Image
 
 from damageseg.errors import UserError
+from damageseg.formats.names import (
+    name_key,
+)
 from damageseg.formats.photos import read_photo
 from damageseg.formats.sample import Sample
-from damageseg.formats.tree import name_key
 
 PRECEDENCE = (None, "train", "test", "val")  # of a photo's splits, the last of these wins
 # Saving a JPEG again moves a cell of a 32 × 32 thumbnail by a few grey levels at most.

@@ -4,13 +4,14 @@ import numpy as np
 
 from damageseg.classes import Scheme, label_key
 from damageseg.errors import UserError
-from damageseg.formats.masks import MaskFile, class_ids, open_mask
+from damageseg.formats.mask_values import class_ids
+from damageseg.formats.masks import MaskFile, open_mask
 from damageseg.formats.sample import Sample
-from damageseg.formats.shapes import Shape
+from damageseg.formats.shapes import Shape, window
 
 
 def paint(sample: Sample, scheme: Scheme, size: tuple[int, int] | None = None) -> np.ndarray:
-    """[h, w] uint8 class ids or IGNORE, at `size` (width, height): each pixel gets what lies at its centre."""
+    """[h, w] uint8 class ids or IGNORE, at `size` (width, height): a pixel gets what is at its centre."""
     xs, ys = (
         (np.arange(side) + 0.5) * full / side
         for side, full in zip(size or sample.size, sample.size, strict=True)
@@ -20,10 +21,9 @@ def paint(sample: Sample, scheme: Scheme, size: tuple[int, int] | None = None) -
     else:
         canvas = np.zeros((len(ys), len(xs)), np.uint8)
     for shape, class_id in _in_paint_order(sample, scheme):
-        left, top, right, bottom = shape.box
-        columns, rows = slice(*np.searchsorted(xs, (left, right))), slice(*np.searchsorted(ys, (top, bottom)))
-        if (window := canvas[rows, columns]).size:
-            np.copyto(window, class_id, where=shape.covers(xs[columns], ys[rows]))
+        rows, columns = window(shape.box, xs, ys)
+        if (part := canvas[rows, columns]).size:
+            np.copyto(part, class_id, where=shape.covers(xs[columns], ys[rows]))
     return canvas
 
 
@@ -54,6 +54,6 @@ def _read_mask(
     values = image.values
     if (len(xs), len(ys)) != size:
         values = values.take(ys.astype(int), 0).take(xs.astype(int), 1)
-    table = np.zeros(int(max(ids)) + 1, np.uint8)
-    table[list(map(int, ids))] = list(ids.values())
-    return table[values.astype(np.int32) if values.dtype.kind == "f" else values]
+    table = np.zeros(max(ids) + 1, np.uint8)
+    table[list(ids)] = list(ids.values())
+    return table[values]

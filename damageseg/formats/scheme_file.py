@@ -57,8 +57,9 @@ def _scheme(fields: dict[str, Any]) -> Scheme:
     given = [entry["color"] for entry in classes]
     if shared := [color for color in given if color and given.count(color) > 1]:
         raise ValueError(f"two classes have the colour {shared[0]}")
-    colored = (entry | {"color": color} for entry, color in zip(classes, distinct_colors(given), strict=True))
-    return Scheme(tuple(SchemeClass(**entry) for entry in colored), ignore, smaller_on_top)
+    for entry, color in zip(classes, distinct_colors(given), strict=True):
+        entry["color"] = color
+    return Scheme(tuple(SchemeClass(**entry) for entry in classes), ignore, smaller_on_top)
 
 
 def _class(entry: Any, what: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from damageseg.classes import IGNORE, Role, Scheme, SchemeClass, label_key
 from damageseg.errors import UserError
 from damageseg.formats.colors import distinct_colors, parse_color
-from damageseg.formats.masks import value_label
+from damageseg.formats.mask_values import value_label
 from damageseg.formats.presets import PRESETS
 from damageseg.formats.scheme_file import read_scheme
 
@@ -33,7 +33,7 @@ def is_auto(spec: str | Scheme) -> bool:
 
 
 def resolve_scheme(spec: str, labels: Mapping[str, str | None], damage: Sequence[str] = ()) -> Scheme:
-    """`spec` is a preset, `auto` or a file. Only `auto` uses `labels`, which maps each label to its colour."""
+    """`spec` is a preset, `auto` or a file. Only `auto` uses `labels`, each with its colour."""
     if is_auto(spec):
         scheme = _auto(labels)
     elif spec.lower() in PRESETS:
@@ -55,12 +55,8 @@ def _auto(labels: Mapping[str, str | None]) -> Scheme:
     names = [spellings[key] for key in sorted(spellings, key=_numbers_by_value)]
     if not 1 <= len(names) < IGNORE:
         raise UserError(
-            f"The dataset has {len(names)} labels besides the background, and `auto` takes 1 to {IGNORE - 1}. "
-            + (
-                "Merge some in a classes file."
-                if names
-                else "Label regions: lines, points and tags are none."
-            )
+            f"The dataset has {len(names)} labels besides the background; `auto` takes 1 to {IGNORE - 1}. "
+            + ("Merge some in a classes file." if names else "Draw regions, not only lines.")
         )
     colors = distinct_colors([None, *(parse_color(labels[name]) for name in names)])
     classes = (
@@ -81,7 +77,8 @@ def with_damage(scheme: Scheme, damage: Sequence[str]) -> Scheme:
     ids = [scheme.label_ids.get(label_key(label), IGNORE) for label in damage]
     if IGNORE in ids:
         raise UserError(
-            f"The damage label {damage[ids.index(IGNORE)]!r} is in no class. Choose from: {quoted(scheme.names)}."
+            f"The damage label {damage[ids.index(IGNORE)]!r} is in no class. "
+            f"Choose from {quoted(scheme.names)}."
         )
     classes = (
         replace(entry, role="damage" if index in ids else None if entry.role == "damage" else entry.role)
@@ -95,7 +92,7 @@ def unknown_labels(scheme: Scheme, labels: Iterable[str]) -> list[str]:
 
 
 def spelled_as(scheme: Scheme, uses: Mapping[str, int]) -> Scheme:
-    """Put the dataset's own label first in each class, since CVAT imports only labels spelled as in the task."""
+    """Put the dataset's own label first in each class, as CVAT imports only exact spellings."""
     classes = []
     for index, entry in enumerate(scheme.classes):
         if own := [label for label in uses if scheme.label_ids.get(label_key(label)) == index]:

@@ -21,6 +21,12 @@ def coordinates(values: Any) -> np.ndarray:
     return numbers
 
 
+def window(box: Box, xs: np.ndarray, ys: np.ndarray) -> tuple[slice, slice]:
+    """The rows and columns of an ascending grid that lie in a box."""
+    left, top, right, bottom = box
+    return slice(*np.searchsorted(ys, (top, bottom))), slice(*np.searchsorted(xs, (left, right)))
+
+
 @dataclass(frozen=True, eq=False)
 class Shape(ABC):
     label: str
@@ -61,21 +67,25 @@ class Polygon(Shape):
 
     @property
     def box(self) -> Box:
-        points = np.concatenate(self.parts)
-        if not len(points):
-            return 0, 0, 0, 0
-        (left, top), (right, bottom) = points.min(0).tolist(), points.max(0).tolist()
-        return left, top, right, bottom
+        return _bounds(np.concatenate(self.parts))
 
     @property
     def area(self) -> float:
         return sum(map(_outline_area, self.parts))
 
     def covers(self, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
-        inside = _fill(self.parts[0], xs, ys)
-        for part in self.parts[1:]:
-            inside |= _fill(part, xs, ys)
+        inside = np.zeros((len(ys), len(xs)), bool)
+        for part in self.parts:
+            rows, columns = window(_bounds(part), xs, ys)
+            inside[rows, columns] |= _fill(part, xs[columns], ys[rows])
         return inside
+
+
+def _bounds(points: np.ndarray) -> Box:
+    if not len(points):
+        return 0, 0, 0, 0
+    (left, top), (right, bottom) = points.min(0).tolist(), points.max(0).tolist()
+    return left, top, right, bottom
 
 
 def _outline_area(points: np.ndarray) -> float:
@@ -95,8 +105,8 @@ def _fill(points: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
     edges[upwards] = edges[upwards][:, [2, 3, 0, 1]]  # an edge rounds alike in both directions
     for start in range(0, len(edges), EDGES_AT_ONCE):
         x0, y0, x1, y1 = edges[start : start + EDGES_AT_ONCE].T
-        first = np.searchsorted(ys, y0)
-        spans = np.searchsorted(ys, y1) - first
+        first, last = np.searchsorted(ys, np.stack([y0, y1]))
+        spans = last - first
         edge = np.repeat(np.arange(len(spans)), spans)
         rows = np.arange(len(edge)) + (first + spans - spans.cumsum())[edge]
         x = x0[edge] + (ys[rows] - y0[edge]) * (x1 - x0)[edge] / (y1 - y0)[edge]
@@ -134,44 +144,3 @@ class Ellipse(Shape):
         middle = self.cx + dy * (self.rx**2 - self.ry**2) * sin * cos / down2
         half = abs(self.rx * self.ry) * np.sqrt(np.maximum(down2 - dy**2, 0)) / down2
         return (xs >= middle - half) & (xs < middle + half)
-
-
-@dataclass(frozen=True, eq=False)
-class Brush(Shape):
-    """Run lengths inside a box of whole pixels, background first."""
-
-    runs: np.ndarray
-    left: int
-    top: int
-    width: int
-    height: int
-    by_column: bool = False
-
-    def __post_init__(self) -> None:
-        if min(self.width, self.height) < 0 or (self.runs < 0).any():
-            raise ValueError("a brush mask has a negative size or run length")
-        if self.runs.sum() != self.width * self.height:
-            raise ValueError(f"a brush mask's run lengths do not fill its {self.width} × {self.height} box")
-
-    @property
-    def box(self) -> Box:
-        return self.left, self.top, self.left + self.width, self.top + self.height
-
-    @property
-    def area(self) -> float:
-        return float(self.runs[1::2].sum())
-
-    def covers(self, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
-        columns, rows = xs.astype(int) - self.left, ys.astype(int) - self.top
-        if self.by_column:
-            return self._sample(columns, rows, self.height).T
-        return self._sample(rows, columns, self.width)
-
-    def _sample(self, lines: np.ndarray, places: np.ndarray, length: int) -> np.ndarray:
-        """Move each run's end onto the grid, so that nothing is ever expanded to the box's own size."""
-        lines, line_of = np.unique(lines, return_inverse=True)
-        end_line, end_place = np.divmod(self.runs.cumsum(), length)
-        before = np.searchsorted(lines, end_line)
-        within = np.isin(end_line, lines) * np.searchsorted(places, end_place)
-        runs = np.diff(before * len(places) + within, prepend=0)
-        return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(len(lines), len(places))[line_of]

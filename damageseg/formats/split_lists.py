@@ -3,8 +3,15 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from damageseg.formats.sample import Dataset
-from damageseg.formats.tree import File, Tree, name_key, split_named, without_suffix
+from damageseg.formats.names import (
+    File,
+    name_key,
+    spellings,
+    split_named,
+    tails,
+)
+from damageseg.formats.sample import Dataset, Sample
+from damageseg.formats.tree import Tree
 
 PER_PHOTO_FOLDERS = {"labels", "obj_train_data"}  # where test.txt holds the labels of test.jpg
 
@@ -22,48 +29,64 @@ def find_lists(tree: Tree) -> list[tuple[str, File]]:
 
 def apply_lists(dataset: Dataset, tree: Tree, lists: list[tuple[str, File]]) -> None:
     """Give each photo the split that lists it. A photo in two lists is repeated, and merged later."""
-    exact, by_tail = defaultdict(list), defaultdict(list)
-    for index, sample in enumerate(dataset.samples):
-        for key in _spellings(name_key(sample.name)):
-            exact[key].append(index)
-        for tail in _tails(name_key(sample.photo.relative_to(tree.root).as_posix())):
-            for key in _spellings(tail):
-                by_tail[key].append(index)
-
+    if not lists:
+        return
+    index = _Index(dataset.samples, tree)
     splits: dict[int, dict[str, None]] = defaultdict(dict)
     for split, file in lists:
-        dataset.lists_val |= split == "val"
-        for line in tree.read_lines(file):
+        for line in filter(None, tree.read_lines(file)):
             entry = line.strip("\"'")
-            if not entry or (entry.startswith("#") and name_key(entry) not in by_tail):
-                continue
-            key = name_key(entry)
-            # Lists often keep folders from the computer that wrote them, so those are dropped one by one.
-            found = exact.get(key) or next((by_tail[tail] for tail in _tails(key) if tail in by_tail), [])
-            if len(found) > 1:
-                found = [index for index in found if dataset.samples[index].split == split] or found
+            found = index.find(name_key(entry), split)
             if len(found) == 1:
                 splits[found[0]][split] = None
-            else:
-                cause = "fits several photos. Add its folder and extension" if found else "is missing"
-                dataset.problems.append(f"{entry}, listed in {tree.shown(file)}, {cause}.")
+            elif found:
+                dataset.problems.append(
+                    f"{entry}, listed in {tree.shown(file)}, fits several photos. Write its whole path."
+                )
+            elif index.is_unlabelled(name_key(entry)):
+                dataset.skipped["listed photos with no usable labels"] += 1
+            elif not entry.startswith("#"):
+                dataset.problems.append(
+                    f"{entry} is missing, though {tree.shown(file)} lists it. Add it, or remove the line."
+                )
 
-    lists_training = any(split == "train" for split, _ in lists)
+    listed = {split for split, _ in lists}
     samples, dataset.samples = dataset.samples, []
-    for index, sample in enumerate(samples):
-        if index in splits:
-            dataset.samples += [replace(sample, split=split) for split in splits[index]]
-        elif sample.split or not lists_training:
+    for position, sample in enumerate(samples):
+        if position in splits:
+            dataset.samples += [replace(sample, split=split) for split in splits[position]]
+        elif sample.split or "train" not in listed:
             dataset.samples.append(sample)
         else:
             dataset.skipped["photos in no split list"] += 1
-    dataset.lone_subset &= not lists
+    dataset.lists_val = "val" in listed
+    dataset.lone_subset = len(listed) == 1 and "ImageSets" in lists[0][1].parts  # CVAT's mask export
 
 
-def _spellings(key: str) -> set[str]:
-    return {key, without_suffix(key)}
+class _Index:
+    """Finds a photo as lists write it: with or without its extension, and with fewer or more folders."""
 
+    def __init__(self, samples: list[Sample], tree: Tree) -> None:
+        self.samples = samples
+        self.by_name, self.by_tail = defaultdict(list), defaultdict(list)
+        for position, sample in enumerate(samples):
+            for key in spellings(name_key(sample.name)):
+                self.by_name[key].append(position)
+            path = name_key(sample.photo.as_posix().removeprefix(f"{tree.root.as_posix()}/"))
+            for key in {key for tail in tails(path) for key in spellings(tail)}:
+                self.by_tail[key].append(position)
+        used = {sample.photo for sample in samples} | {sample.mask.path for sample in samples if sample.mask}
+        self.others = {name_key(file.name) for file in tree.photos if tree.root / file not in used}
 
-def _tails(key: str) -> list[str]:
-    parts = key.split("/")
-    return ["/".join(parts[start:]) for start in range(len(parts))]
+    def find(self, key: str, split: str) -> list[int]:
+        def fitting(found: list[int]) -> list[int]:
+            return [position for position in found if self.samples[position].split in (None, split)]
+
+        if found := self.by_name.get(key) or self.by_tail.get(key):
+            return fitting(found) or found
+        # Folders from the computer that wrote the list are dropped, but not to reach into another split.
+        return fitting(next(filter(None, map(self.by_tail.get, tails(key))), []))
+
+    def is_unlabelled(self, key: str) -> bool:
+        """Whether it is there but gave no sample."""
+        return tails(key)[-1] in self.others

@@ -24,21 +24,28 @@ def assign_splits(
         max(((earlier or {}).get(copy.digest) for copy in entry.copies), key=PRECEDENCE.index)
         for entry in entries
     ]
-    declared = _declared(entries, first, before, earlier is None)
+    declared = [entry.split for entry in entries]
+    awaits_val = first.lists_val  # an empty val.txt is a mistake to report, not a wish for a random split
+    if first.lone_subset and _is_main_data(entries, earlier):
+        declared, awaits_val = [entry.split if entry.origin else None for entry in entries], False
+    elif "val" not in declared and not awaits_val:  # validation has to come out of the training photos
+        declared = [None if split == "train" else split for split in declared]
     chosen = [split or past for split, past in zip(declared, before, strict=True)]
     notes = []
 
-    own = [index for index, entry in enumerate(entries) if entry.origin == 0]
-    if not first.lists_val and all(chosen[index] != "val" for index in own):
+    # Only the first dataset with photos to spare gives validation photos, so later batches change nothing.
+    main = min(
+        (entry.origin for entry, split in zip(entries, declared, strict=True) if split != "test"), default=0
+    )
+    own = [index for index, entry in enumerate(entries) if entry.origin == main]
+    if not awaits_val and all(chosen[index] != "val" for index in own):
         settled = {groups[index] for index in own if chosen[index]}
         pool = [index for index in own if groups[index] not in settled]
         drawn = draw_validation([groups[index] for index in pool], seed)
         for position in drawn:
             chosen[pool[position]] = "val"
         if drawn:
-            notes.append(
-                f"No validation split is declared: drew {len(drawn)} of {len(pool)} photos, seed {seed}."
-            )
+            notes.append(f"Drew {len(drawn)} of {len(pool)} photos for validation, with seed {seed}.")
         elif len(pool) > 1:
             notes.append("All photos belong to one building, so none can be held out for validation.")
 
@@ -58,19 +65,16 @@ def assign_splits(
     return splits, notes + [f"{what}: {count} of the photos." for what, count in counts.items()]
 
 
-def _declared(
-    entries: Sequence[Entry], first: Dataset, before: Sequence[str | None], is_new_run: bool
-) -> list[str | None]:
-    """Each entry's split, without the declarations that would leave `fit` nothing to train or validate on."""
-    declared = [entry.split for entry in entries]
-    # CVAT asks for a subset when a task is made. One task called Test is all the data that a new run has,
-    # but for a run trained on other photos it is what it says.
-    alone = first.lone_subset and all(split in ("val", "test") for split in declared)
-    if alone and (is_new_run or "train" in before):
-        return [None] * len(entries)
-    if "val" not in declared and not first.lists_val:
-        return [None if split == "train" else split for split in declared]
-    return declared
+def _is_main_data(entries: Sequence[Entry], earlier: Mapping[str, str] | None) -> bool:
+    """Whether a task called Test or Validation is all that there is to learn from, and so must be divided."""
+    if any(entry.split in (None, "train") for entry in entries if entry.origin == 0):
+        return False
+    if earlier is None:
+        return all(entry.split != "train" for entry in entries)
+    own = {copy.digest for entry in entries if entry.origin == 0 for copy in entry.copies}
+    # For any run but one that was made from it, the task is what it says.
+    drawn_from_it = all(digest in own for digest, split in earlier.items() if split == "val")
+    return drawn_from_it and any(earlier.get(digest) == "train" for digest in own)
 
 
 def draw_validation(groups: Sequence[Hashable], seed: int) -> list[int]:
@@ -80,7 +84,7 @@ def draw_validation(groups: Sequence[Hashable], seed: int) -> list[int]:
         return []
     names = list(sizes)
     missing = math.ceil(VAL_SHARE * len(groups))
-    drawn = set()
+    drawn: set[Hashable] = set()
     for index in np.random.RandomState(seed % 2**32).permutation(len(names)):
         if sizes[names[index]] < 2 * missing and len(drawn) < len(names) - 1:  # it brings the count nearer
             drawn.add(names[index])

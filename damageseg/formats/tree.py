@@ -1,39 +1,23 @@
 """The files of one dataset. Annotations name photos only through this list, so no name leads outside it."""
 
+import json
 import os
-import posixpath
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+from typing import Any
 
 from damageseg.errors import UserError
 from damageseg.formats.archive import MAX_DEPTH, unpacked
-from damageseg.formats.photo_search import is_clutter
+from damageseg.formats.names import File, folder_split, name_key, spellings, tails
+from damageseg.formats.photo_search import OUTPUT_MARKERS, is_clutter
 from damageseg.formats.photos import PHOTO_SUFFIXES
 
 MAX_ANNOTATION_BYTES = 1_000_000_000
-SPLIT_WORD = re.compile(r"(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)(?:\d{4})?", re.IGNORECASE)
-
-File = PurePosixPath  # relative to the dataset
-
-
-def split_named(*words: str) -> str | None:
-    """The split that the first of these folder, file or subset names stands for."""
-    matches = (SPLIT_WORD.fullmatch(word.strip()) for word in words)
-    return next(("".join(match.groups("")).lower() for match in matches if match), None)
-
-
-def name_key(name: str | File) -> str:
-    """Names match whichever system wrote them: any letter case, separator or Unicode form."""
-    return unicodedata.normalize("NFC", posixpath.normpath(str(name).replace("\\", "/"))).casefold()
-
-
-def without_suffix(key: str) -> str:
-    return posixpath.splitext(key)[0]
+INSPECTION_MARKER = "damageseg-inspection.json"
 
 
 class Tree:
@@ -49,8 +33,8 @@ class Tree:
             return
         with self.reading(folder), os.scandir(real) as scan:
             entries = {entry.name: entry.is_dir() for entry in scan}
-        if folder.parts and {"masks", "overlays"} <= entries.keys() and "images" not in entries:
-            return  # earlier predictions
+        if folder.parts and entries.keys() & {*OUTPUT_MARKERS, INSPECTION_MARKER}:
+            return
         for name, is_folder in entries.items():
             if not is_clutter(Path(name)):
                 yield from self._walk(folder / name, above | {real}) if is_folder else [folder / name]
@@ -63,35 +47,37 @@ class Tree:
         return self.with_suffix(*PHOTO_SUFFIXES)
 
     @cached_property
-    def _photos_by_name(self) -> dict[str, list[File]]:
+    def _photos_by_path(self) -> dict[str, list[File]]:
         found = defaultdict(list)
         for file in self.photos:
-            for key in {name_key(file.name), name_key(file.stem)}:
+            for key in spellings(name_key(file)):
                 found[key].append(file)
         return found
 
-    def photo(self, name: str, folders: Iterable[File], split: str | None, named_in: File) -> File:
-        """The photo called `name` in the first of `folders` that has it, else its one match below the last."""
-        *_, widest = folders = list(folders)
+    @cached_property
+    def _photos_by_tail(self) -> dict[str, list[File]]:
+        found = defaultdict(list)
+        for file in self.photos:
+            for key in tails(name_key(file)):
+                found[key].append(file)
+        return found
+
+    def photo(self, name: str, folders: Sequence[File], split: str | None, named_in: File) -> File:
+        """The photo `name` in the first of `folders` that has it, else its one match below the last."""
         name = name.replace("\\", "/")
         if name_key(named_in.parent / name).startswith("../"):
             raise UserError(f"{self.shown(named_in)} names {name}, outside the dataset. Move the photo in.")
-        base = posixpath.basename(name)
-        namesakes = self._photos_by_name.get(name_key(base), [])
         for folder in folders:
-            wanted = name_key(folder / name)
-            found = [file for file in namesakes if wanted in (key := name_key(file), without_suffix(key))]
+            found = self._photos_by_path.get(name_key(folder / name), [])
             if found := [file for file in found if file == folder / name] or found:
                 break
         else:
-            # An absolute path is one on the labeller's computer, of which only the file's name still holds.
-            tail = "/" + name_key(base if re.match(r"/|[A-Za-z]:", name) else name)
+            # An absolute path is one on the labeller's computer, of which only the end still holds.
+            keys = tails(name_key(name)) if re.match(r"/|[A-Za-z]:", name) else [name_key(name)]
             found = [
                 file
-                for file in namesakes
-                if file.is_relative_to(widest)
-                and f"/{name_key(file)}".endswith(tail)
-                and (split is None or split_named(*file.parent.parts) in (None, split))
+                for file in next(filter(None, map(self._photos_by_tail.get, keys)), [])
+                if file.is_relative_to(folders[-1]) and (not split or folder_split(file) in (None, split))
             ]
         if len(found) > 1:
             raise UserError(f"{name}, named in {self.shown(named_in)}, may be {found[0]} or {found[1]}.")
@@ -112,6 +98,10 @@ class Tree:
             if (self.root / file).stat().st_size > MAX_ANNOTATION_BYTES:
                 raise ValueError(f"it is over the limit of {MAX_ANNOTATION_BYTES:,} bytes")
             return (self.root / file).read_bytes()
+
+    def read_json(self, file: File) -> Any:
+        with self.reading(file):
+            return json.loads(self.read_bytes(file))
 
     def read_lines(self, file: File) -> list[str]:
         with self.reading(file):
@@ -136,6 +126,7 @@ class Tree:
                 cause = "it is nested too deeply"
             if isinstance(error, UnicodeDecodeError):
                 cause = "it is not UTF-8 text"
+            where = f" at {part}" if part else ""
             raise UserError(
-                f"{self.shown(file)} cannot be read{part and f' at {part}'}: {cause}. Mend it or export it again."
+                f"{self.shown(file)} cannot be read{where}: {cause}. Mend it or export it again."
             ) from error
