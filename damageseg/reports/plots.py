@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 
 from damageseg import files
@@ -21,8 +21,8 @@ MAX_MARKED_POINTS = 40
 
 
 @contextmanager
-def drawing(out: Path | IO[bytes], width: float, height: float) -> Iterator[Figure]:
-    """Yield a figure of this size in inches, then save it: as a path's suffix says, or as SVG to a stream."""
+def drawing(out: Path, width: float, height: float) -> Iterator[Figure]:
+    """Yield a figure of this size in inches, then save it in the format that the suffix names."""
     style = matplotlib.rc_context(
         {
             "text.parse_math": False,  # a class called "$5 to $10" is not a formula
@@ -30,23 +30,19 @@ def drawing(out: Path | IO[bytes], width: float, height: float) -> Iterator[Figu
             "font.size": 9,
             "axes.spines.top": False,
             "axes.spines.right": False,
-            "axes.prop_cycle": matplotlib.rcsetup.cycler(linestyle=["-", "--", ":"])
+            "axes.prop_cycle": cycler(linestyle=["-", "--", ":"])
             * matplotlib.rcParamsDefault["axes.prop_cycle"],
             "grid.alpha": 0.3,
             "legend.frameon": False,
             "svg.fonttype": "none",
-            "svg.hashsalt": "damageseg",
         }
     )
     with style, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = Figure((width, height), dpi=120, layout="constrained")
         yield figure
-        if isinstance(out, Path):
-            with files.atomic(out) as scratch:
-                figure.savefig(scratch, format=out.suffix[1:])
-        else:
-            figure.savefig(out, format="svg", metadata={"Date": None})
+        with files.atomic(out) as scratch:
+            figure.savefig(scratch, format=out.suffix[1:])
 
 
 def shorten(text: str, limit: int = MAX_LABEL) -> str:

@@ -102,7 +102,7 @@ class Tracker(WandbLogger):
             if record.stem == f"run-{run.id}" and not record.with_suffix(".wandb.synced").exists()
         }
         cut_short = self.failed and not run.offline
-        command = _sync_command([*(["--include-online", current] if cut_short else []), *sorted(found)])
+        command = _sync_command([*(("--include-online", current) if cut_short else ()), *sorted(found)])
         if run.offline:
             return f"W&B logged offline. To upload the run: {command}"
         if found or cut_short:
@@ -180,12 +180,12 @@ def _start_online(settings: dict[str, Any], config: dict[str, Any]) -> "wandb.Ru
         if wandb.login(prompt=False, verify=False):
             return wandb.init(config=config, settings=settings)
     except (wandb.Error, TimeoutError) as error:
-        log.warning("W&B cannot be reached, so this run logs offline: %s", error)
+        log.warning("W&B is not available, so this run logs offline: %s", error)
         wandb.teardown()  # else its service would go on trying
     return None
 
 
-def _sync_command(arguments: Sequence[str | Path]) -> str:
+def _sync_command(arguments: Sequence[object]) -> str:
     command = ["wandb", "sync", *map(str, arguments)]
     if os.name == "nt":  # its two shells share no way to set a variable
         return subprocess.list2cmdline(command)
