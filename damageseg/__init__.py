@@ -1,8 +1,29 @@
 """Find building damage in photos, pixel by pixel."""
 
 import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from damageseg.inference.segmenter import Segmenter
 
 # Libraries read these as they load: none of them may phone home.
 os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+
+
+def load(
+    run_or_bundle: str | Path,
+    *,
+    max_side: int | None = None,
+    stride: int | None = None,
+    superpixels: bool | None = None,
+) -> "Segmenter":
+    """A trained model, whose `predict(path_or_array)` gives `.mask`, `.shares` and `.damage_share`.
+
+    Options left out keep the run's own. A bundle loads without torch.
+    """
+    from damageseg.jobs.loading import load_segmenter
+
+    return load_segmenter(Path(run_or_bundle), max_side, stride, superpixels)

@@ -1,0 +1,77 @@
+"""From a Trainer command's arguments to its run, task and merged config, before torch is imported."""
+
+import argparse
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from damageseg.errors import UserError
+from damageseg.files import read_yaml
+from damageseg.runs import configs
+from damageseg.runs.folder import Run
+
+log = logging.getLogger(__name__)
+
+# The LightningModule and DataModule that a config's `task:` names.
+TASKS = {
+    "segmentation": (
+        "damageseg.tasks.segmentation:Segmentation",
+        "damageseg.data.segmentation:SegmentationData",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    command: str
+    task: str
+    name: str  # of the config
+    config: configs.Config  # the configs given, merged over the run's
+    flags: list[str]
+    run: Run | None  # to resume, score or predict with
+    init_from: Run | None
+
+
+def dispatch(command: str, args: list[str]) -> int:
+    parser = argparse.ArgumentParser(f"damageseg {command}", add_help=False, allow_abbrev=False)
+    parser.add_argument("-c", "--config", action="append", default=[])
+    parser.add_argument("--ckpt_path")
+    if command == "fit":
+        parser.add_argument("--init_from")
+    known, flags = parser.parse_known_args(args)
+    config = configs.merge(*map(configs.resolve, known.config))
+    stored = {key: config.pop(key, None) for key in ("ckpt_path", "init_from")}
+    ckpt_path, init_from = (getattr(known, key, None) or value for key, value in stored.items())
+    only_asking = any(flag.startswith(("-h", "--help", "--print_config")) for flag in flags)
+    if ckpt_path and init_from:
+        raise UserError("--ckpt_path resumes a run and --init_from starts a new one. Give only one of them.")
+    if command == "fit" and not (known.config or ckpt_path or init_from or only_asking):
+        raise UserError("`fit` needs --config, such as --config fast.yaml. `damageseg configs` lists them.")
+
+    run = Run.open(Path(ckpt_path)) if ckpt_path else None
+    if not run and command != "fit" and not only_asking:
+        run = Run.newest(TASKS)
+        log.info("Using the newest finished run, %s (--ckpt_path names another).", run.folder)
+    start = Run.open(Path(init_from)) if init_from and command == "fit" else None
+    source = run or start
+    config = configs.merge(_inherited(source, command) if source else {}, config)
+    task = config.pop("task", "segmentation")
+    if not isinstance(task, str) or task not in TASKS:
+        raise UserError(f"The config's `task: {task}` is unknown. Choose from: {', '.join(TASKS)}.")
+    if source and task != source.record["task"]:
+        raise UserError(f"{source.folder} is a {source.record['task']} run, but --config is for {task}.")
+    if command != "fit":
+        config.pop("log_images", None)
+    name = Path(known.config[-1]).stem if known.config else source.record["name"] if source else ""
+
+    from damageseg.cli.lightning import run_lightning
+
+    return run_lightning(Request(command, task, name, config, flags, run, start))
+
+
+def _inherited(run: Run, command: str) -> configs.Config:
+    config = read_yaml(run.config)
+    config["data"].pop("classes", None)  # the run holds the scheme itself, and its file may be gone
+    if command != "fit":
+        del config["trainer"]  # scoring and predicting may well happen on another machine
+    return config

@@ -1,0 +1,171 @@
+"""The LightningCLI behind fit, validate, test and predict."""
+
+import json
+import logging
+import warnings
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import torch
+import yaml
+from jsonargparse import Namespace
+from lightning import Trainer
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+
+from damageseg.cli.dispatch import TASKS, Request
+from damageseg.cli.options import USAGE, add_options, survey_options
+from damageseg.cli.parsing import Parser
+from damageseg.data.base import DEFAULT_SEED
+from damageseg.errors import UserError
+from damageseg.files import read_yaml
+from damageseg.models.runtime import best_device, best_precision
+from damageseg.tasks.checkpoints import KeepCheckpoints
+from damageseg.tasks.evaluating import evaluate
+from damageseg.tasks.fitting import Fit
+from damageseg.tasks.pace import Pace
+from damageseg.tasks.predicting import predict
+from damageseg.tasks.signals import StopAtOnce
+
+log = logging.getLogger(__name__)
+
+TRAINER_DEFAULTS = {
+    "logger": False,
+    "num_sanity_val_steps": 0,
+    "enable_model_summary": False,
+    "log_every_n_steps": 10,
+}
+
+
+class LightningParser(Parser, LightningArgumentParser):
+    pass
+
+
+def run_lightning(request: Request) -> int:
+    # Lightning's advice is for those who set up its Trainer, which is done here.
+    warnings.filterwarnings("ignore", module=r"lightning\.")
+    for library in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(library).setLevel(logging.ERROR)
+    try:
+        return Cli(request).status
+    except MisconfigurationException as error:
+        raise UserError(f"--trainer: {error}") from error
+    except torch.OutOfMemoryError as error:
+        raise UserError(
+            "The GPU ran out of memory. Lower --data.device_batch; training keeps its effective batch."
+        ) from error
+
+
+class Cli(LightningCLI):
+    def __init__(self, request: Request) -> None:
+        self.request, self.status = request, 0
+        command = request.command
+        module, data = map(resolve_name, TASKS[request.task])
+        usage = f"damageseg {command}{' PATH...' if command == 'predict' else ''} [options]"
+        super().__init__(
+            module,
+            data,
+            args=[command, "--config", json.dumps(request.config, default=str), *request.flags],
+            trainer_defaults=TRAINER_DEFAULTS,
+            seed_everything_default=DEFAULT_SEED,
+            save_config_callback=None,
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+            parser_class=LightningParser,
+            parser_kwargs={
+                "prog": f"damageseg {command}",
+                command: {"description": USAGE[command], "usage": usage},
+            },
+        )
+
+    def subcommands(self) -> dict[str, set[str]]:  # type: ignore[override]
+        """Only the one asked for, since each parser takes time to build."""
+        command = self.request.command
+        return {
+            command: LightningCLI.subcommands()[command]
+            | {"ckpt_path", "weights_only", "verbose", "return_predictions"}
+        }
+
+    def add_default_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        add_options(parser, self.request.command)
+        super().add_default_arguments_to_parser(parser)
+
+    @property
+    def options(self) -> Namespace:
+        return self.config[self.request.command]
+
+    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        given = self.config_init[self.request.command].trainer
+        callbacks = (
+            given.callbacks if isinstance(given.callbacks, list) else list(filter(None, [given.callbacks]))
+        )
+        fitting = self.request.command == "fit"
+        self.keeper = KeepCheckpoints()
+        callbacks += [StopAtOnce(), *([Pace(), self.keeper] if fitting else [])]
+        try:
+            # Chosen here, and not stored in the config, so that a run can resume on other hardware.
+            accelerator = given.accelerator if isinstance(given.accelerator, str) else "auto"
+            precision = given.precision or best_precision(best_device(accelerator))
+            if self.request.command == "predict":
+                kwargs["enable_progress_bar"] = False  # the survey has its own
+            return super().instantiate_trainer(
+                callbacks=callbacks, precision=precision, enable_checkpointing=fitting, **kwargs
+            )
+        except (ValueError, RuntimeError) as error:
+            raise UserError(f"--trainer: {error}") from error
+
+    def after_instantiate_classes(self) -> None:
+        if not self.trainer.is_global_zero:
+            logging.getLogger("damageseg").setLevel(logging.ERROR)
+        self.datamodule.trainer = self.trainer
+        if not (source := self.request.run or self.request.init_from):
+            return
+        stored = read_yaml(source.config)
+        for option in self.model.defining_options:
+            section, key = option.split(".")
+            if (trained := stored[section][key]) != (given := self.options[option]):
+                clash = f"{source.folder} was trained with --{option} {trained}"
+                if self.request.command == "fit":
+                    raise UserError(
+                        f"{clash}, so it cannot go on with {given}. Pass the same, or no --config."
+                    )
+                log.warning("%s, which is used in place of %s.", clash, given)
+
+    def fit(self, model: Any, datamodule: Any) -> None:
+        dumped = yaml.safe_load(self.parser.dump(self.config, skip_none=False))["fit"]
+        config = {"task": self.request.task} | {
+            key: dumped[key] for key in ("seed_everything", "log_images", "model", "data", "trainer")
+        }
+        config["data"]["root"] = [str(root.resolve()) for root in datamodule.roots]
+        for key in ("classes", "group_by"):
+            if (value := config["data"].get(key)) and Path(value).is_file():
+                config["data"][key] = str(Path(value).resolve())
+        fit = Fit(self.trainer, model, datamodule, self.keeper, config)
+        if self.request.run:
+            if self.options.out:
+                raise UserError(
+                    "--ckpt_path resumes in the run's own folder. Leave --out out, or use --init_from."
+                )
+            fit.resume(self.request.run)
+        else:
+            fit.start(self.request.name, self.options.out, self.request.init_from)
+
+    def _restore(self, model: Any, datamodule: Any) -> None:
+        model.restore(self.request.run, datamodule)
+        model.override(
+            self.options.max_side, self.options.stride, self.options.superpixels, datamodule.device_batch
+        )
+
+    def validate(self, model: Any, datamodule: Any) -> None:
+        assert self.request.run
+        self._restore(model, datamodule)
+        evaluate(self.trainer, model, datamodule, self.request.run, self.request.command, self.options.out)
+
+    test = validate
+
+    def predict(self, model: Any, datamodule: Any) -> None:
+        assert self.request.run
+        self._restore(model, datamodule)
+        paths = [Path(path) for path in self.options.paths]
+        self.status = predict(self.trainer, model, self.request.run, paths, survey_options(self.options))

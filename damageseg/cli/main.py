@@ -1,0 +1,76 @@
+"""The entry point. It imports a command only to run it, so that `--help` is instant."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from damageseg.errors import UserError
+from damageseg.stopping import Stopped, stop_on_signals
+
+log = logging.getLogger("damageseg")
+
+TRAINER_COMMANDS = ("fit", "validate", "test", "predict")
+# Any other command is the function of its name in damageseg/jobs/NAME.py.
+COMMANDS = {
+    "sample": "Draw a synthetic dataset to try things on",
+    "inspect": "Show a dataset's class shares and label problems",
+    "pick": "Choose the next photos to label, as a zip for CVAT",
+    "fit": "Train a model",
+    "validate": "Score a run on the val split",
+    "test": "Score a run on the test split",
+    "predict": "Write masks, overlays, a summary and a report for photos",
+    "export": "Write a run as one bundle that predicts without torch",
+    "study": "Fit a grid of configs and compare them",
+    "compare": "Rank runs, with error bars",
+    "configs": "List the packaged configs, or print one",
+    "cache": "List or clear the cache",
+}
+HELP = f"""usage: damageseg COMMAND [--help] ...
+
+Find building damage in photos, pixel by pixel. For example:
+
+  damageseg sample data
+  damageseg fit --config fast.yaml
+  damageseg predict data/images
+
+commands:
+{"".join(f"  {name:<10} {summary}{chr(10)}" for name, summary in COMMANDS.items())}"""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    command, *args = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if command in ("-h", "--help"):
+        sys.stdout.write(HELP)
+        return 0
+    from damageseg.cli.console import show_log
+
+    show_log()
+    stop_on_signals()
+    try:
+        return _run(command, args)
+    except (UserError, OSError) as error:
+        log.error("Error: %s", error)
+        return 2
+    except Stopped as stopped:
+        log.warning("Stopped by %s. %s", stopped, " ".join(getattr(stopped, "__notes__", ())))
+        return 128 + stopped.number
+
+
+def _run(command: str, args: list[str]) -> int:
+    if command == "--version":
+        from importlib.metadata import version
+
+        log.info("damageseg %s", version("damageseg"))
+        return 0
+    if command not in COMMANDS:
+        close = get_close_matches(command, COMMANDS, n=1)
+        hint = f"Did you mean `damageseg {close[0]}`?" if close else "`damageseg --help` lists them."
+        raise UserError(f"There is no command {command!r}. {hint}")
+    if command in TRAINER_COMMANDS:
+        from damageseg.cli.dispatch import dispatch
+
+        return dispatch(command, args)
+    from damageseg.cli.jobs import run_job
+
+    return run_job(command, args)

@@ -1,0 +1,119 @@
+"""What the DataModules of all tasks share: loaders that are right on any number of devices."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from lightning import LightningDataModule
+from torch.utils.data import DataLoader, Dataset
+
+from damageseg.data.batching import Batching
+from damageseg.data.samplers import ScoringSampler, TrainSampler
+from damageseg.errors import UserError
+from damageseg.inference.threads import cores
+from damageseg.models.runtime import Runtime
+
+DEFAULT_SEED = 1212  # the paper's
+MAX_WORKERS = 12
+SPLITS = {"fit": ("train", "val"), "validate": ("val",), "test": ("test",)}  # that each stage needs
+
+
+def global_seed() -> int:
+    """The one that `seed_everything` set."""
+    return int(os.environ.get("PL_GLOBAL_SEED", DEFAULT_SEED))
+
+
+def check_range(option: str, value: float, lowest: float, highest: float = float("inf")) -> None:
+    if not lowest <= value <= highest:
+        wanted = f"at least {lowest}" if highest == float("inf") else f"from {lowest} to {highest}"
+        raise UserError(f"--{option} is {value}, but must be {wanted}.")
+
+
+class TaskData(LightningDataModule):
+    """Subclasses fill `training` and `scoring` in `setup`."""
+
+    training: Dataset  # indexed by a samplers.Draw
+    draw_weights: np.ndarray | None = None
+
+    def __init__(
+        self, root: str | list[str], batch_size: int, device_batch: int, workers: int | None
+    ) -> None:
+        super().__init__()
+        check_range("data.batch_size", batch_size, 1)
+        check_range("data.device_batch", device_batch, 1)
+        check_range("data.workers", workers or 0, 0)
+        self.roots = [Path(each).expanduser() for each in (root if isinstance(root, list) else [root])]
+        self.batch_size, self.device_batch, self.workers = batch_size, device_batch, workers
+        self.scoring: dict[str, Dataset] = {}
+        self.earlier_split: dict[str, str] = {}  # of the run that is continued or scored
+
+    def split_record(self) -> list[dict[str, str]]:
+        """The `name`, `digest` and `split` of everything labelled."""
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        """What `fit` says about the data before it starts."""
+        raise NotImplementedError
+
+    def scoring_cost(self) -> float:
+        """Roughly, one validation's time over one epoch's."""
+        return 0.0
+
+    @property
+    def runtime(self) -> Runtime:
+        return (
+            Runtime(self.trainer.strategy.root_device, self.trainer.precision)
+            if self.trainer
+            else Runtime.best()
+        )
+
+    @property
+    def ranks(self) -> tuple[int, int]:
+        """This process's rank, and how many there are."""
+        return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+
+    @property
+    def batching(self) -> Batching:
+        return Batching.plan(len(self.training), self.batch_size, self.device_batch, self.ranks[1])  # type: ignore[arg-type]
+
+    def train_dataloader(self) -> DataLoader:
+        batching, items = self.batching, len(self.training)  # type: ignore[arg-type]
+        sampler = TrainSampler(items, batching.draws, *self.ranks, global_seed(), self.draw_weights)
+        if self.trainer:
+            sampler.set_epoch(
+                self.trainer.current_epoch
+            )  # on resuming, workers start before Lightning sets it
+            if self.trainer.accumulate_grad_batches == 1:
+                self.trainer.accumulate_grad_batches = batching.accumulate
+        workers = self._spare_cores() if self.workers is None else self.workers
+        return DataLoader(
+            self.training,
+            batching.per_device,
+            sampler=sampler,
+            num_workers=workers,
+            persistent_workers=workers > 0,
+            pin_memory=self.runtime.device.type == "cuda",
+            generator=torch.Generator(),  # or starting the loader would shift the draws of dropout
+        )
+
+    def val_dataloader(self) -> DataLoader:
+        return self._scoring_loader(self.scoring["val"])
+
+    def test_dataloader(self) -> DataLoader:
+        return self._scoring_loader(self.scoring["test"])
+
+    def _scoring_loader(self, items: Dataset) -> DataLoader:
+        sampler = ScoringSampler(len(items), *self.ranks)  # type: ignore[arg-type]
+        return DataLoader(items, batch_size=None, sampler=sampler, collate_fn=_unchanged)
+
+    def _spare_cores(self) -> int:
+        """A CPU that trains has none to spare."""
+        if self.runtime.device.type == "cpu":
+            return 0
+        return min(MAX_WORKERS, max(cores() // (self.trainer.num_devices if self.trainer else 1) - 1, 1))
+
+
+def _unchanged(item: Any) -> Any:
+    return item

@@ -1,0 +1,45 @@
+"""Arrays on disk, each made once and keyed by everything that went into it."""
+
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from damageseg.files import atomic, cache_folder, digest
+
+CHECKSUM_BYTES = 4
+
+
+def cached(kind: str, key: object, make: Callable[[], np.ndarray]) -> Path:
+    """The entry for `key`, made now if it is missing or damaged. Of processes that race, one makes it."""
+    name = digest(key)
+    path = cache_folder() / kind / f"{name}.npy"
+    if not _intact(path):
+        with FileLock(cache_folder() / "locks" / f"{kind}-{name[:2]}"):
+            if not _intact(path):
+                _write(path, make())
+    return path
+
+
+def load(path: Path) -> np.ndarray:
+    """Mapped, so that a window reads only its own rows."""
+    return np.load(path, mmap_mode="r")
+
+
+def _write(path: Path, array: np.ndarray) -> None:
+    """An .npy file, followed by its checksum."""
+    with atomic(path) as scratch, scratch.open("wb+") as file:
+        np.save(file, array)
+        file.seek(0)
+        file.write(_checksum(file.read()))
+
+
+def _intact(path: Path) -> bool:
+    content = memoryview(path.read_bytes() if path.is_file() else b"")
+    return len(content) > CHECKSUM_BYTES and _checksum(content[:-CHECKSUM_BYTES]) == content[-CHECKSUM_BYTES:]
+
+
+def _checksum(content: bytes | memoryview) -> bytes:
+    return zlib.crc32(content).to_bytes(CHECKSUM_BYTES)

@@ -1,0 +1,79 @@
+"""Labelled photos in the cache: each one decoded, painted and embedded once."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from damageseg.classes import Scheme
+from damageseg.data.cache import cached, load
+from damageseg.errors import UserError, bullets
+from damageseg.formats.paint import paint
+from damageseg.formats.photos import Size, scaled_size
+from damageseg.formats.sample import Sample
+from damageseg.inference.settings import Settings
+from damageseg.inference.threads import ahead, cores
+from damageseg.models.engine import Embed
+from damageseg.progress import progress
+
+log = logging.getLogger(__name__)
+
+MAX_THREADS = 8  # each holds a full-size photo
+
+
+@dataclass(frozen=True)
+class Entry:
+    sample: Sample
+    size: Size  # of its pixels
+    pixels: Path
+    mask: Path  # as large as the pixels for training, and at the photo's full size for scoring
+    context: Path | None = None
+
+
+def cache_photos(
+    splits: dict[str, list[Sample]], scheme: Scheme, settings: dict[str, Settings], problems: Sequence[str]
+) -> dict[str, list[Entry]]:
+    """Cache every split, or stop with all bad files listed, `problems` among them."""
+
+    def attempt(split: str, sample: Sample) -> Entry | str:
+        try:
+            return _cache_photo(sample, scheme, settings[split], scored=split != "train")
+        except UserError as error:
+            return str(error)
+
+    outcomes = {}
+    for split, samples in splits.items():
+        attempts = ahead(partial(attempt, split), samples, min(cores(), MAX_THREADS))
+        outcomes[split] = list(progress(attempts, f"Reading {split} photos", len(samples)))
+    if bad := [*problems, *(each for split in outcomes.values() for each in split if isinstance(each, str))]:
+        raise UserError(f"Some files of the dataset cannot be used. Mend or remove them:{bullets(bad)}")
+    return {
+        split: [each for each in entries if isinstance(each, Entry)] for split, entries in outcomes.items()
+    }
+
+
+def _cache_photo(sample: Sample, scheme: Scheme, settings: Settings, scored: bool) -> Entry:
+    size = settings.working_size(sample.size)
+    pixel_key = (sample.digest, scaled_size(sample.size, settings.max_side), size)
+    mask_size = sample.size if scored else size
+    mask_key = (sample.label_digest, sample.size, mask_size, scheme.label_ids, scheme.smaller_on_top)
+    pixels = cached("photos", pixel_key, lambda: settings.read(sample.photo).pixels)
+    return Entry(sample, size, pixels, cached("masks", mask_key, lambda: paint(sample, scheme, mask_size)))
+
+
+def with_embeddings(entries: list[Entry], embed: Embed, rank: int, ranks: int) -> list[Entry]:
+    """Each rank starts at another place, so that together they embed every photo once."""
+
+    def embedded(entry: Entry) -> Entry:
+        key = (entry.pixels.stem, embed.embedder.fingerprint, embed.runtime.precision)
+        return replace(entry, context=cached("embeddings", key, lambda: embed(load(entry.pixels))))
+
+    start = len(entries) * rank // ranks
+    done = {
+        index: embedded(entries[index])
+        for index in progress(np.roll(range(len(entries)), -start), "Embedding")
+    }
+    return [done[index] for index in range(len(entries))]

@@ -1,0 +1,171 @@
+"""The DataModule for photos with masks."""
+
+import logging
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from damageseg.classes import Scheme
+from damageseg.data.balance import weights_from_counts, window_weights
+from damageseg.data.base import SPLITS, TaskData, check_range, global_seed
+from damageseg.data.copy_paste import CopyPaste
+from damageseg.data.datasets import ScoredPhotos, TrainingWindows
+from damageseg.data.entries import Entry, cache_photos, with_embeddings
+from damageseg.errors import UserError
+from damageseg.formats.labelled import Labelled, load_labelled
+from damageseg.inference.settings import Settings
+from damageseg.models.embedder import Embedder, load_embedder
+from damageseg.models.engine import Embed
+from damageseg.models.stored import SegmentationModel
+
+log = logging.getLogger(__name__)
+
+FORWARD_SHARE = 0.2  # of a training step's time
+SCALE_QUANTILE = 0.9  # of the training photos' long sides: a few large ones do not set a run's scale
+
+
+class SegmentationData(TaskData):
+    scheme: Scheme
+    settings: Settings  # for scoring and predicting
+    embedder: Embedder | None
+    loss_weights: list[float]
+    training: TrainingWindows
+
+    def __init__(
+        self,
+        root: str | list[str] = "data",
+        classes: str = "auto",
+        damage: list[str] | None = None,
+        empty: Literal["keep", "skip"] | None = None,
+        group_by: str | None = None,
+        split_seed: int | None = None,
+        embedder: str | None = None,
+        max_side: int = 2048,
+        window: int = 224,
+        stride: int = 180,
+        batch_size: int = 96,
+        device_batch: int = 16,
+        workers: int | None = None,
+        class_weights: Literal["scheme", "data"] = "scheme",
+        rare_windows: float = 0.0,
+        copy_paste: float = 0.0,
+    ) -> None:
+        """Labelled photos.
+
+        Args:
+            root: A dataset's folder or zip. `--data.root+ MORE` adds one.
+            classes: war3, war6, eidseg, auto (the dataset's own labels) or a classes.yaml file.
+            damage: With auto classes, the labels that mean damage.
+            empty: Whether photos with no labels are empty (keep) or not labelled yet (skip).
+            group_by: `folder` or a CSV that links photos to buildings; a building stays in one split.
+            split_seed: Seed of the 85:15 split, if not seed_everything.
+            embedder: The frozen model that embeds each photo: a timm or transformers id, or a folder.
+            max_side: Larger photos are scaled down to this; 0 keeps native resolution.
+            window: Side of the windows that the network sees.
+            stride: Distance between windows.
+            batch_size: The effective batch, over all devices. It shrinks to give 15 steps an epoch.
+            device_batch: Most windows on a device at once. Lower it when memory runs out.
+            workers: Loader processes; by default the cores that training leaves free.
+            class_weights: Take the loss's weights from the scheme, or from the pixel shares of the data.
+            rare_windows: Share of the windows that are drawn evenly by class.
+            copy_paste: Chance that a window gets rare damage pasted in from another photo.
+        """
+        super().__init__(root, batch_size, device_batch, workers)
+        check_range("data.rare_windows", rare_windows, 0, 1)
+        check_range("data.copy_paste", copy_paste, 0, 1)
+        self.classes, self.damage, self.empty, self.group_by = classes, damage or [], empty, group_by
+        self.split_seed, self.embedder_name = split_seed, embedder
+        self.training_settings = Settings(window, stride, min_side=window, max_side=max_side)
+        self.class_weights, self.rare_windows, self.copy_paste = class_weights, rare_windows, copy_paste
+        self.entries: dict[str, list[Entry]] = {}
+        self.earlier: SegmentationModel | None = None  # a model that is only a starting point
+        self.trained: SegmentationModel | None = None  # a model whose classes and scale hold
+
+    def setup(self, stage: str) -> None:
+        splits = SPLITS.get(stage, ())
+        if all(split in self.entries for split in splits):
+            return
+        self.labelled = self._read(splits)
+        self.scheme = self.labelled.scheme
+        self.settings = self.trained.settings if self.trained else self._learned_settings()
+        settings = {split: self.training_settings if split == "train" else self.settings for split in splits}
+        samples = {split: self.labelled.splits[split] for split in splits}
+        entries = cache_photos(samples, self.scheme, settings, self.labelled.problems)
+        if model := self.trained or self.earlier:
+            self.embedder = model.embedder
+        else:
+            self.embedder = load_embedder(self.embedder_name) if self.embedder_name else None
+        if self.embedder:
+            embed = Embed(self.embedder, self.runtime)
+            entries = {split: with_embeddings(some, embed, *self.ranks) for split, some in entries.items()}
+        self.entries |= entries
+        self.scoring |= {split: ScoredPhotos(entries[split]) for split in splits if split != "train"}
+        if "train" in splits:
+            self._prepare_training(entries["train"])
+
+    def _read(self, needed: tuple[str, ...]) -> Labelled:
+        labelled = load_labelled(
+            self.roots,
+            classes=self.trained.scheme if self.trained and self.classes == "auto" else self.classes,
+            damage=self.damage,
+            empty=self.empty,
+            seed=global_seed() if self.split_seed is None else self.split_seed,
+            group_by=self.group_by,
+            earlier_scheme=self.earlier.scheme if self.earlier else None,
+            earlier_split=self.earlier_split or None,
+        )
+        for note in labelled.notes:
+            log.info(note)
+        if self.trained and labelled.scheme.names != self.trained.scheme.names:
+            raise UserError(
+                f"--data.classes {self.classes} has the classes {', '.join(labelled.scheme.names)}, "
+                f"but the run has {', '.join(self.trained.scheme.names)}. Leave it out to use the run's."
+            )
+        if not labelled.problems and (empty := [split for split in needed if not labelled.splits[split]]):
+            counts = ", ".join(f"{len(samples)} {split}" for split, samples in labelled.splits.items())
+            raise UserError(
+                f"The {empty[0]} split of {', '.join(map(str, self.roots))} is empty (photos: {counts}). "
+                f"Label more photos, or list some in {empty[0]}.txt."
+            )
+        return labelled
+
+    def _learned_settings(self) -> Settings:
+        settings = self.training_settings
+        sides = [max(settings.working_size(sample.size)) for sample in self.labelled.splits["train"]]
+        return replace(settings, max_side=int(np.quantile(sides or [0], SCALE_QUANTILE, method="higher")))
+
+    def _prepare_training(self, entries: list[Entry]) -> None:
+        settings = self.training_settings
+        paste = CopyPaste(entries, self.scheme, settings.window, self.copy_paste) if self.copy_paste else None
+        self.training = TrainingWindows(entries, settings, paste)
+        self.loss_weights = [entry.weight for entry in self.scheme.classes]
+        if self.rare_windows or self.class_weights == "data":
+            counts = self.training.pixel_counts(len(self.scheme))
+            self.draw_weights = window_weights(counts, self.rare_windows) if self.rare_windows else None
+            if self.class_weights == "data":
+                self.loss_weights = weights_from_counts(counts.sum(0)).tolist()
+
+    def scoring_cost(self) -> float:
+        window, stride = self.training_settings.window, self.settings.stride
+        areas = (entry.size[0] * entry.size[1] for entry in self.entries["val"])
+        windows = sum(areas) / min(stride, window) ** 2
+        return FORWARD_SHARE * windows / self.batching.draws
+
+    def split_record(self) -> list[dict[str, str]]:
+        return [
+            {"name": sample.name, "digest": sample.digest, "split": split}
+            for split, samples in self.labelled.splits.items()
+            for sample in samples
+        ]
+
+    def describe(self) -> str:
+        classes = (
+            f"{entry.name} ({f'{entry.role}, ' if entry.role else ''}weight {weight:.2g})"
+            for entry, weight in zip(self.scheme.classes, self.loss_weights, strict=True)
+        )
+        return (
+            f"Classes: {', '.join(classes)}.\n"
+            f"Photos: {len(self.labelled.splits['train'])} train, {len(self.labelled.splits['val'])} val, "
+            f"at a working size of {self.settings.max_side} px."
+        )

@@ -1,0 +1,62 @@
+"""How a photo meets a model: at what scale, in which windows, and with what refinement."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from damageseg.errors import UserError
+from damageseg.formats.photos import Photo, Size, read_photo, resize, scaled_size
+
+MAX_ENLARGED_WINDOWS = 16  # along the long side, so that enlarging a thin strip stays cheap
+
+
+@dataclass(frozen=True)
+class Settings:
+    window: int
+    stride: int
+    min_side: int  # photos with a shorter side are enlarged
+    max_side: int  # larger photos are scaled down; 0 keeps native resolution
+    superpixels: bool = False
+
+    def __post_init__(self) -> None:
+        if self.window < 1 or self.stride < 1:
+            raise UserError(f"The window ({self.window}) and the stride ({self.stride}) must be positive.")
+        if self.max_side < 0:
+            raise UserError(f"max_side is {self.max_side}. Give pixels, or 0 for native resolution.")
+
+    def override(
+        self, max_side: int | None = None, stride: int | None = None, superpixels: bool | None = None
+    ) -> Self:
+        return replace(
+            self,
+            max_side=self.max_side if max_side is None else max_side,
+            stride=self.stride if stride is None else stride,
+            superpixels=self.superpixels if superpixels is None else superpixels,
+        )
+
+    def working_size(self, size: Size) -> Size:
+        """The size at which the network sees a photo of this full size."""
+        width, height = scaled_size(size, self.max_side)
+        scale = self.min_side / min(width, height)
+        if scale <= 1:
+            return width, height
+        limit = max(width, height, MAX_ENLARGED_WINDOWS * self.min_side)
+        return min(round(width * scale), limit), min(round(height * scale), limit)
+
+    def read(self, source: str | Path | np.ndarray) -> Photo:
+        """The upright photo at its working size."""
+        if isinstance(source, np.ndarray):
+            photo = Photo.from_array(source, self.max_side)
+        else:
+            photo = read_photo(Path(source), self.max_side)
+        return Photo(resize(photo.pixels, self.working_size(photo.size)), photo.size)
+
+    def describe(self) -> str:
+        scale = f"at most {self.max_side} px on the long side" if self.max_side else "native resolution"
+        return (
+            f"Scale: {scale} (--max_side N; 0 is native). "
+            f"Superpixels: {'on' if self.superpixels else 'off'} "
+            f"(--superpixels {'false' if self.superpixels else 'true'})."
+        )

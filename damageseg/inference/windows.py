@@ -1,0 +1,75 @@
+"""The window grid, and the stitcher that joins windows' probabilities into a picture of any size."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import product
+from typing import Protocol
+
+import numpy as np
+
+from damageseg.formats.photos import Size
+
+# windows [n, h, w, 3] uint8, positions [n, 2] float32 -> probabilities [n, classes, h, w]
+Predictor = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+class WindowSource(Protocol):
+    """An array, or anything that reads a window when sliced like one."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, window: tuple[slice, slice], /) -> np.ndarray: ...
+
+
+def origins(length: int, window: int, stride: int) -> list[int]:
+    """Window origins spread evenly, flush with both borders, with no gap whatever the stride."""
+    slack = length - window
+    if slack <= 0:
+        return [0]
+    steps = max(round(slack / stride), math.ceil(slack / window))
+    return np.linspace(0, slack, steps + 1).round().astype(int).tolist()
+
+
+def grid(size: Size, window: int, stride: int) -> list[tuple[int, int]]:
+    """The (x, y) of every window, row by row."""
+    return [(x, y) for y, x in product(origins(size[1], window, stride), origins(size[0], window, stride))]
+
+
+def stitch(
+    source: WindowSource, predict: Predictor, window: int, stride: int, batch: int
+) -> Iterator[np.ndarray]:
+    """Yield mean probabilities as finished bands [classes, rows, width], top to bottom.
+
+    Only one row of windows is held at a time. A side shorter than `window` makes a shorter window.
+    """
+    height, width = source.shape[:2]
+    rows, columns = min(window, height), min(window, width)
+    across, down = _coverage(width, window, stride), _coverage(height, window, stride)
+    corners = grid((width, height), window, stride)
+    top, sums = 0, np.empty(0)
+    for start in range(0, len(corners), batch):
+        some = corners[start : start + batch]
+        windows = np.stack([source[y : y + rows, x : x + columns] for x, y in some])
+        positions = (np.array(some) / (width, height)).astype(np.float32)
+        for (x, y), probabilities in zip(some, predict(windows, positions), strict=True):
+            if len(corners) == 1:
+                yield probabilities
+                return
+            if not sums.size:
+                sums = np.zeros((len(probabilities), rows, width), np.float32)
+            if finished := y - top:
+                yield sums[:, :finished] / np.outer(down[top:y], across)
+                sums[:, :-finished] = sums[:, finished:]
+                sums[:, -finished:] = 0
+                top = y
+            sums[:, :, x : x + columns] += probabilities
+    yield sums / np.outer(down[top:], across)
+
+
+def _coverage(length: int, window: int, stride: int) -> np.ndarray:
+    """How many windows hold each pixel along one axis."""
+    count = np.zeros(length, np.float32)
+    for origin in origins(length, window, stride):
+        count[origin : origin + window] += 1
+    return count

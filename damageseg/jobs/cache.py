@@ -1,0 +1,30 @@
+"""`damageseg cache`."""
+
+import logging
+import shutil
+
+from rich.filesize import decimal
+
+from damageseg.files import cache_folder
+
+log = logging.getLogger(__name__)
+
+
+def cache(*, clear: bool = False) -> None:
+    """List the cache of decoded photos, masks, embeddings and unpacked zips, or clear it.
+
+    Example: damageseg cache --clear true
+
+    Args:
+        clear: Delete it all. The next `fit` makes what it needs again; a running one would stop.
+    """
+    folder = cache_folder()
+    log.info("Cache: %s (DAMAGESEG_CACHE moves it)", folder)
+    total = 0
+    for kind in sorted(path for path in folder.iterdir() if path.is_dir() and path.name != "locks"):
+        sizes = [path.stat().st_size for path in kind.rglob("*") if path.is_file()]
+        total += sum(sizes)
+        log.info("  %-12s %7d files  %10s", kind.name, len(sizes), decimal(sum(sizes)))
+    if clear:
+        shutil.rmtree(folder)
+    log.info("%s %s.", "Cleared" if clear else "In all", decimal(total))

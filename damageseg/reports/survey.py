@@ -1,0 +1,106 @@
+"""A `predict` over many photos: reading ahead of the network, and writing behind it."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from damageseg.classes import Scheme
+from damageseg.errors import UserError, bullets
+from damageseg.formats.photo_search import PhotoFile, find_photos
+from damageseg.inference.prediction import Prediction
+from damageseg.inference.segmenter import Prepared, prepare
+from damageseg.inference.settings import Settings
+from damageseg.inference.threads import ahead, cores
+from damageseg.progress import progress
+from damageseg.reports.predictions import PredictionFolder
+
+log = logging.getLogger(__name__)
+
+MAX_THREADS = 8
+LARGE_SIDE = 4096  # at working sizes past this, one photo in hand is enough
+
+
+@dataclass(frozen=True)
+class SurveyOptions:
+    """What to predict, and how.
+
+    Args:
+        out: The folder for masks, overlays, summary.csv, annotations.xml and report.html.
+        group_by: `folder`, or a CSV that links photos to buildings: adds buildings.csv.
+        locations: Add each photo's GPS position and time, photos.geojson and a map.
+    """
+
+    out: Path = Path("predictions")
+    group_by: str | None = None
+    locations: bool = False
+
+
+class Survey:
+    def __init__(
+        self, paths: Sequence[Path], options: SurveyOptions, scheme: Scheme, settings: Settings, model: str
+    ) -> None:
+        """`model` is a digest of the weights: results of two models are never mixed."""
+        self.settings, self.photos = settings, find_photos(paths)
+        identity = {name: getattr(settings, name) for name in ("max_side", "stride", "superpixels")}
+        self.folder = PredictionFolder(
+            options.out,
+            scheme,
+            identity | {"model": model},
+            self.photos,
+            locations=options.locations,
+            group_by=options.group_by,
+        )
+        self.threads = min(max(cores() // 2, 1), MAX_THREADS) if 0 < settings.max_side <= LARGE_SIDE else 1
+        self.in_hand: deque[tuple[PhotoFile, Prepared]] = deque()
+        self.writing: deque[Future[None]] = deque()
+        self.writers = ThreadPoolExecutor(self.threads)
+        log.info(settings.describe())
+
+    def read(self, rank: int = 0, ranks: int = 1) -> Iterator[Prepared]:
+        """This rank's photos that are still to do. Give `write` their predictions in the same order."""
+        mine = self.photos[rank::ranks]
+        todo = [photo for photo in mine if not self.folder.is_done(photo)]
+        if len(todo) < len(mine):
+            log.info("%d of %d photos are already done.", len(mine) - len(todo), len(mine))
+        outcomes = zip(todo, ahead(self._prepare, todo, self.threads), strict=True)
+        for photo, prepared in progress(outcomes, "Predicting", len(todo)):
+            if prepared:
+                self.in_hand.append((photo, prepared))
+                yield prepared
+
+    def _prepare(self, photo: PhotoFile) -> Prepared | None:
+        try:
+            return prepare(photo.path, self.settings)
+        except UserError as error:
+            self.folder.skip(photo, str(error))
+            return None
+
+    def write(self, prediction: Prediction) -> None:
+        photo, prepared = self.in_hand.popleft()
+        self.writing.append(self.writers.submit(self.folder.write, photo, prepared.photo.pixels, prediction))
+        self.wait(leave=self.threads)
+
+    def wait(self, leave: int = 0) -> None:
+        while len(self.writing) > leave:
+            self.writing.popleft().result()
+
+    def run(self, predict: Callable[[Prepared], Prediction]) -> int:
+        """All of it in this process."""
+        for prepared in self.read():
+            self.write(predict(prepared))
+        self.wait()
+        return self.finish()
+
+    def finish(self) -> int:
+        """Build the summary and report, once every rank has waited. Returns the exit status."""
+        outcome = self.folder.finish()
+        skipped = bullets(f"{name}: {reason}" for name, reason in outcome.skipped.items())
+        if not outcome.predicted:
+            raise UserError(f"No photo could be predicted:{skipped}")
+        if skipped:
+            log.warning("Skipped %d:%s", len(outcome.skipped), skipped)
+        log.info("Predicted %d photos. Open %s", outcome.predicted, outcome.report)
+        return int(bool(skipped))

@@ -1,0 +1,100 @@
+"""The run folder: where each of its files lies, and which run a command means."""
+
+import time
+import uuid
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from damageseg.errors import UserError
+from damageseg.files import check_unused, numbered, read_versioned, write_json
+
+RUN_FORMAT = 1
+RUNS = Path("runs")
+MARKER = "run.json"
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    chosen: Path | None = None  # a checkpoint file that was named in place of the folder
+
+    @classmethod
+    def create(cls, out: Path | None, name: str, task: str) -> "Run":
+        if out:
+            check_unused(out)
+        run = cls(out or numbered(RUNS / name))
+        try:
+            (run.folder / "checkpoints").mkdir(parents=True)  # of two runs that race, one gets the folder
+        except FileExistsError:
+            return cls.create(out, name, task)
+        record = {"format": RUN_FORMAT, "task": task, "name": name, "id": uuid.uuid4().hex[:12]}
+        write_json(run.folder / MARKER, record | {"finished": None, "superpixels": False})
+        return run
+
+    @classmethod
+    def open(cls, path: Path) -> "Run":
+        """From a run folder, or a checkpoint inside one."""
+        if not path.exists():
+            raise UserError(f"{path} does not exist. Name a run folder that `damageseg fit` made.")
+        for folder in [path] if path.is_dir() else [path.parent, path.absolute().parent.parent]:
+            if (folder / MARKER).is_file():
+                read_versioned(folder / MARKER, RUN_FORMAT)
+                return cls(folder, None if path.is_dir() else path)
+        raise UserError(
+            f"{path} is not a damageseg run, or a checkpoint inside one: there is no {MARKER}. "
+            "Name a whole run folder that `damageseg fit` made."
+        )
+
+    @classmethod
+    def newest(cls, tasks: Collection[str]) -> "Run":
+        runs = (cls(marker.parent) for marker in RUNS.glob(f"*/{MARKER}"))
+        if finished := [run for run in runs if run.record["finished"] and run.record["task"] in tasks]:
+            return max(finished, key=lambda run: run.record["finished"])
+        raise UserError(
+            f"There is no finished run for this command under {RUNS}/. "
+            "Train one with `damageseg fit`, or name one with --ckpt_path."
+        )
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return read_versioned(self.folder / MARKER, RUN_FORMAT)
+
+    def update(self, **changes: Any) -> None:
+        write_json(self.folder / MARKER, self.record | changes)
+
+    def finish(self, **changes: Any) -> None:
+        self.update(finished=time.time(), **changes)
+
+    @property
+    def best(self) -> Path:
+        return self.folder / "checkpoints" / "best.ckpt"
+
+    @property
+    def last(self) -> Path:
+        return self.folder / "checkpoints" / "last.ckpt"
+
+    @property
+    def weights(self) -> Path:
+        return self.chosen or self.best
+
+    @property
+    def embedder(self) -> Path:
+        return self.folder / "embedder.safetensors"
+
+    @property
+    def config(self) -> Path:
+        return self.folder / "config.yaml"
+
+    @property
+    def history(self) -> Path:
+        return self.folder / "metrics.csv"
+
+    def read_split(self) -> dict[str, str]:
+        """Split by photo digest."""
+        photos = read_versioned(self.folder / "split.json", RUN_FORMAT)["photos"]
+        return {photo["digest"]: photo["split"] for photo in photos}
+
+    def write_split(self, photos: list[dict[str, str]]) -> None:
+        write_json(self.folder / "split.json", {"format": RUN_FORMAT, "photos": photos})

@@ -1,0 +1,188 @@
+"""The LightningModule that trains, scores and runs every segmentation network."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+from torch import Tensor
+
+from damageseg.data.datasets import ScoredPhoto, Window
+from damageseg.data.segmentation import SegmentationData
+from damageseg.files import write_text
+from damageseg.inference.prediction import Prediction
+from damageseg.inference.segmenter import Segmenter
+from damageseg.models.architectures import build_network, restore_network
+from damageseg.models.engine import embedding_seconds
+from damageseg.models.network import Network
+from damageseg.models.runtime import unit_pixels
+from damageseg.models.stored import SegmentationModel
+from damageseg.runs.folder import Run
+from damageseg.tasks.base import Schedule, TaskModule
+from damageseg.tasks.loss import segmentation_loss
+from damageseg.tasks.scoring import PLAIN, REFINED, Scoring
+
+
+class Segmentation(TaskModule):
+    task, monitor = "segmentation", "miou"
+    defining_options = (
+        *("model.architecture", "model.encoder", "model.position", "model.options"),
+        *("data.embedder", "data.window"),
+    )
+
+    def __init__(
+        self,
+        architecture: str = "unet",
+        encoder: str = "resnet50.a1_in1k",
+        pretrained: bool = True,
+        position: bool = False,
+        options: dict[str, Any] | None = None,
+        lr: float = 3e-4,
+        weight_decay: float = 1e-2,
+        schedule: Schedule = "plateau",
+    ) -> None:
+        """The network. It is built once the data has said how many classes there are.
+
+        Args:
+            architecture: The kind of network; docs/models.md lists them.
+            encoder: A timm name, a transformers id or folder, or a YOLO name.
+            pretrained: Start the encoder from its published weights.
+            position: Tell the network where in the photo each window lies.
+            options: Settings of the architecture, such as dropout.
+            lr: AdamW's learning rate.
+            weight_decay: AdamW's weight decay.
+            schedule: Lower the rate when validation stalls (plateau), or along a cosine.
+        """
+        super().__init__(lr, weight_decay, schedule)
+        self.architecture, self.options = architecture, options or {}
+        self.encoding: dict[str, Any] = {"encoder": encoder, "pretrained": pretrained, "position": position}
+        self.model: SegmentationModel
+        self.scoring: Scoring | None = None
+        self.score_both = False
+
+    def adopt(self, model: SegmentationModel) -> None:
+        self.model = model
+        self.network = model.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def restore(self, run: Run, data: SegmentationData, checkpoint: Path | None = None) -> None:
+        self.adopt(SegmentationModel.load(run, checkpoint))
+        data.trained = self.model
+
+    def start_from(self, run: Run, data: SegmentationData) -> None:
+        data.earlier = SegmentationModel.load(run)
+
+    def override(
+        self, max_side: int | None, stride: int | None, superpixels: bool | None, batch: int
+    ) -> None:
+        self.model.settings = self.model.settings.override(max_side, stride, superpixels)
+        self.model.batch = batch
+
+    def build(self, data: SegmentationData) -> None:
+        if data.earlier:
+            network = _carried_over(data.earlier, data.scheme.names)
+        else:
+            sizes = {"classes": len(data.scheme), "window": data.settings.window}
+            width = data.embedder.width if data.embedder else 0
+            network = build_network(
+                self.architecture, context_width=width, **sizes, **self.encoding, **self.options
+            )
+        self.adopt(SegmentationModel(network, data.embedder, data.scheme, data.settings, data.device_batch))
+
+    def training_step(self, batch: Window) -> Tensor:
+        pixels, mask, position, context = (torch.as_tensor(part) for part in batch)
+        logits = self.network(unit_pixels(pixels), context if context.numel() else None, position)
+        weights = torch.tensor(self.data.loss_weights, device=self.device)
+        return self.log_loss(segmentation_loss(logits, mask, weights), len(mask))
+
+    def on_validation_epoch_start(self) -> None:
+        self.scoring = None
+
+    def validation_step(self, item: ScoredPhoto | None) -> None:
+        # Made here and not sooner: DDP shares rank 0's batch statistics as the first step begins.
+        if self.scoring is None:
+            variants = [PLAIN, REFINED] if self.score_both else [self._variant]
+            segmenter = self.model.segmenter(self.runtime)
+            self.scoring = Scoring(segmenter, self.data.entries[self._split], variants, self.device)
+        if item:
+            self.scoring.add(item)
+
+    def on_validation_epoch_end(self) -> None:
+        assert self.scoring
+        if self.trainer.state.fn == "fit":
+            results = self.scoring.results(embedding_seconds=0)
+            del results["seconds_per_photo"]
+            self.scoring = None  # frees the device's copy of the network
+        else:
+            seconds = embedding_seconds(self.model.embedder, self.runtime, self.scoring.entries[0].size)
+            facts = {
+                "device": self.runtime.name,
+                "labels": self.scoring.labels_digest(),
+                "model": self.recipe(self.data),
+            }
+            results = self.scoring.results(seconds) | facts
+        self.log_scores(self._split, results, per_class=("iou", "f1"))
+
+    on_test_epoch_start, test_step = on_validation_epoch_start, validation_step
+    on_test_epoch_end = on_validation_epoch_end
+
+    @property
+    def _split(self) -> str:
+        return "test" if self.trainer.testing else "val"
+
+    @property
+    def _variant(self) -> str:
+        return REFINED if self.model.settings.superpixels and self.trainer.state.fn != "fit" else PLAIN
+
+    def on_predict_start(self) -> None:
+        self.segmenter: Segmenter = self.model.segmenter(self.runtime)
+
+    def predict_step(self, photo: Any) -> Prediction:
+        """`photo` is whatever `Segmenter.predict` takes."""
+        return self.segmenter.predict(photo)
+
+    def score_best(self) -> dict[str, Any]:
+        self.score_both = True
+        super().score_best()
+        self.score_both = False
+        self.model.settings = replace(self.model.settings, superpixels=self.metrics["superpixels"])
+        return {"superpixels": self.metrics["superpixels"]}
+
+    def describe(self) -> dict[str, Any]:
+        return self.model.describe()
+
+    def recipe(self, data: SegmentationData) -> dict[str, Any]:
+        description, embedder = self.network.describe(), self.model.embedder
+        frozen = sum(parameter.numel() for parameter in embedder.parameters()) if embedder else 0
+        return {
+            "architecture": description["architecture"],
+            "encoder": description["backbone"]["name"],
+            "embedder": embedder.name if embedder else None,
+            "classes": len(self.model.scheme),
+            "position": description["position"],
+            **{name: getattr(data, name) for name in ("copy_paste", "rare_windows", "class_weights")},
+            "parameters": self.network.parameter_counts() | {"embedder": frozen},
+        }
+
+    def save_fixed(self, run: Run) -> None:
+        scheme = yaml.safe_dump(self.model.scheme.to_dict(), sort_keys=False, allow_unicode=True)
+        write_text(run.folder / "classes.yaml", scheme)
+        if self.model.embedder:
+            self.model.embedder.save(run.embedder)
+
+    def write_pictures(self, folder: Path) -> list[Path]:
+        assert self.scoring
+        self.scoring.write_sheet(sheet := folder / "examples.jpg", self.metrics["superpixels"])
+        return [sheet]
+
+
+def _carried_over(earlier: SegmentationModel, names: list[str]) -> Network:
+    """The earlier network; with other classes, under a blank head."""
+    if names == earlier.scheme.names:
+        return earlier.network
+    network = restore_network(earlier.network.describe() | {"classes": len(names)})
+    kept = {
+        name: value for name, value in earlier.network.state_dict().items() if not name.startswith("head.")
+    }
+    network.load_state_dict(kept, strict=False)
+    return network
