@@ -2,7 +2,9 @@ import os
 from pathlib import Path
 
 import pytest
+from command_line import cli
 from hypothesis import settings
+from tiny_models import write_configs
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -22,3 +24,39 @@ def real_data():
     if not os.environ.get("DAMAGESEG_DATA"):
         pytest.skip("DAMAGESEG_DATA is not set")
     return Path(os.environ["DAMAGESEG_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def sample_data(tmp_path_factory):
+    """17 training and 3 validation photos. Shared: copy it before changing it."""
+    folder = tmp_path_factory.mktemp("sample") / "data"
+    cli("sample", folder, "--photos", 20, "--width", 128)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_configs(tmp_path_factory):
+    return write_configs(tmp_path_factory.mktemp("configs"))
+
+
+@pytest.fixture(scope="session")
+def fit(tiny_configs, sample_data):
+    """`damageseg fit` of a tiny config on the sample data."""
+
+    def run(out, *flags, config="tiny.yaml", status=0):
+        given = ("--config", tiny_configs / config, "--data.root", sample_data, "--out", out)
+        return cli("fit", *given, *flags, status=status)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def tiny_run(fit, tmp_path_factory):
+    fit(run := tmp_path_factory.mktemp("runs") / "tiny", "--trainer.max_epochs", 4)
+    return run
+
+
+@pytest.fixture(scope="session")
+def tiny_fast_run(fit, tmp_path_factory):
+    fit(run := tmp_path_factory.mktemp("runs") / "tiny_fast", config="tiny_fast.yaml")
+    return run

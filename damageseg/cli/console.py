@@ -19,5 +19,5 @@ def show_log() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a photo's name may not fit the console's encoding
     log = logging.getLogger("damageseg")
-    log.handlers, log.propagate = [PlainLines()], False
+    log.handlers = [PlainLines()]
     log.setLevel(logging.INFO)

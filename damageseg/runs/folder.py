@@ -1,5 +1,6 @@
 """The run folder: where each of its files lies, and which run a command means."""
 
+import logging
 import time
 import uuid
 from collections.abc import Collection
@@ -9,6 +10,8 @@ from typing import Any
 
 from damageseg.errors import UserError
 from damageseg.files import check_unused, numbered, read_versioned, write_json
+
+log = logging.getLogger(__name__)
 
 RUN_FORMAT = 1
 RUNS = Path("runs")
@@ -48,10 +51,17 @@ class Run:
         )
 
     @classmethod
-    def newest(cls, tasks: Collection[str]) -> "Run":
+    def newest_if_any(cls, tasks: Collection[str]) -> "Run | None":
         runs = (cls(marker.parent) for marker in RUNS.glob(f"*/{MARKER}"))
-        if finished := [run for run in runs if run.record["finished"] and run.record["task"] in tasks]:
-            return max(finished, key=lambda run: run.record["finished"])
+        finished = (run for run in runs if run.record["finished"] and run.record["task"] in tasks)
+        if newest := max(finished, key=lambda run: run.record["finished"], default=None):
+            log.info("Using the newest finished run, %s (--ckpt_path names another).", newest.folder)
+        return newest
+
+    @classmethod
+    def newest(cls, tasks: Collection[str]) -> "Run":
+        if run := cls.newest_if_any(tasks):
+            return run
         raise UserError(
             f"There is no finished run for this command under {RUNS}/. "
             "Train one with `damageseg fit`, or name one with --ckpt_path."
@@ -91,10 +101,12 @@ class Run:
     def history(self) -> Path:
         return self.folder / "metrics.csv"
 
+    def split_photos(self) -> list[dict[str, str]]:
+        """The `name`, `digest` and `split` of each."""
+        return read_versioned(self.folder / "split.json", RUN_FORMAT)["photos"]
+
     def read_split(self) -> dict[str, str]:
-        """Split by photo digest."""
-        photos = read_versioned(self.folder / "split.json", RUN_FORMAT)["photos"]
-        return {photo["digest"]: photo["split"] for photo in photos}
+        return {photo["digest"]: photo["split"] for photo in self.split_photos()}
 
     def write_split(self, photos: list[dict[str, str]]) -> None:
         write_json(self.folder / "split.json", {"format": RUN_FORMAT, "photos": photos})

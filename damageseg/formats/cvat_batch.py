@@ -1,0 +1,55 @@
+"""A zip of photos and shapes from which CVAT makes a new task."""
+
+import json
+import tempfile
+import zipfile
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from PIL import Image
+
+from damageseg.classes import Scheme
+from damageseg.files import atomic
+from damageseg.formats.cvat_writer import cvat_labels, write_annotations
+from damageseg.formats.photo_search import PhotoFile
+from damageseg.formats.photos import PHOTO_SUFFIXES, read_photo
+from damageseg.formats.regions import MaskShape
+
+QUALITY = 95
+
+
+def batch_stem(name: str) -> str:
+    """What a photo's name shares with that of its copy in a batch."""
+    path = PurePosixPath(name)
+    return batch_stem(str(path.with_suffix(""))) if path.suffix.lower() in PHOTO_SUFFIXES else name
+
+
+def write_batch(
+    path: Path, photos: Sequence[PhotoFile], scheme: Scheme, shapes: Mapping[str, Sequence[MaskShape]]
+) -> None:
+    stems = Counter(batch_stem(photo.name).casefold() for photo in photos)
+    copies = {
+        f"{photo.name if stems[batch_stem(photo.name).casefold()] > 1 else batch_stem(photo.name)}.jpg": photo
+        for photo in photos
+    }
+    sizes = {}
+    with (
+        atomic(path) as scratch,
+        zipfile.ZipFile(scratch, "w") as archive,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        for name, photo in copies.items():
+            upright = read_photo(photo.path)
+            sizes[name] = upright.size
+            with archive.open(f"images/{name}", "w") as file:
+                Image.fromarray(upright.pixels).save(file, "JPEG", quality=QUALITY)
+        write_annotations(
+            xml := Path(folder, "annotations.xml"),
+            scheme,
+            sizes,
+            lambda name: shapes.get(copies[name].name, ()),
+        )
+        archive.write(xml, xml.name, zipfile.ZIP_DEFLATED)
+        labels = [label | {"type": "any", "attributes": []} for label in cvat_labels(scheme).values()]
+        archive.writestr("labels.json", json.dumps(labels, indent=1))  # for CVAT's Raw label editor

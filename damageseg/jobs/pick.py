@@ -1,0 +1,137 @@
+"""`damageseg pick`: the photos most worth labelling next."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from damageseg.errors import UserError, bullets
+from damageseg.files import check_unused, file_digest
+from damageseg.formats.cvat_batch import batch_stem, write_batch
+from damageseg.formats.datasets import read_dataset
+from damageseg.formats.photo_search import PhotoFile, find_photos
+from damageseg.formats.photos import read_photo
+from damageseg.formats.regions import find_regions
+from damageseg.formats.schemes import resolve_scheme
+from damageseg.inference.coverage import choose_covering
+from damageseg.jobs.loading import load_segmenter
+from damageseg.progress import progress
+from damageseg.runs.folder import Run
+
+log = logging.getLogger(__name__)
+
+SHORTLIST = 3  # times n: only these are predicted, so a large folder costs one small embedding a photo
+
+
+def pick(
+    photos: list[Path],
+    *,
+    out: Path,
+    n: int = 40,
+    ckpt_path: Path | None = None,
+    labelled: Sequence[Path] = (),
+    classes: str = "war3",
+    embedder: str = "facebook/dinov2-small",
+) -> int:
+    """Choose photos that are unlike each other, not yet labelled, and hard for the model.
+
+    Example: damageseg pick photos --n 40 --out batch-1.zip
+
+    The zip is for a new CVAT task: upright JPEGs with no EXIF, the labels, and any predictions.
+
+    Args:
+        photos: Photos, or folders of them.
+        out: The zip to write.
+        n: How many photos.
+        ckpt_path: The run that predicts, whose own photos are left out; by default the newest, if any.
+        labelled: More datasets or earlier batches whose photos are left out.
+        classes: The labels of the task while there is no run: a preset or a classes.yaml file.
+        embedder: The model that tells how alike two photos are.
+    """
+    check_unused(out)
+    if n < 1:
+        raise UserError(f"--n is {n}, but must be at least 1.")
+    run = Run.open(ckpt_path) if ckpt_path else Run.newest_if_any(["segmentation"])
+    segmenter = load_segmenter(run.weights, None, None, None) if run else None
+    scheme = segmenter.scheme if segmenter else resolve_scheme(classes, {})
+    known = _known_photos(run, labelled)
+    pool, digests, vectors, skipped = _embed(find_photos(photos), embedder)
+    labelled_digests = {
+        digest
+        for photo, digest in zip(pool, digests, strict=True)
+        if {digest, batch_stem(photo.name)} & known
+    }
+    taken = np.array([digest in labelled_digests for digest in digests])
+    candidates = sorted(
+        index for index in np.unique(digests, return_index=True)[1].tolist() if not taken[index]
+    )
+    if not candidates:
+        raise UserError(f"All {len(pool)} readable photos are already labelled.{bullets(skipped)}")
+
+    shapes, worth = {}, None
+    if segmenter:
+        candidates = choose_covering(vectors, candidates, taken, SHORTLIST * n)
+        worth = np.zeros(len(pool))
+        for index in progress(candidates, "Predicting"):
+            prediction = segmenter.predict(pool[index].path)
+            worth[index], shapes[pool[index].name] = (
+                prediction.uncertainty,
+                find_regions(prediction.mask).shapes,
+            )
+    chosen = [pool[index] for index in choose_covering(vectors, candidates, taken, n, worth)]
+    write_batch(out, chosen, scheme, shapes)
+    if skipped:
+        log.warning("Skipped %d:%s", len(skipped), bullets(skipped))
+    log.info(
+        "Picked %d of %d photos (%d are already labelled) into %s. In a CVAT project, choose Import dataset "
+        "and the format CVAT 1.1. That makes a new task: an upload into an existing one erases its shapes.",
+        *(len(chosen), len(pool), taken.sum(), out),
+    )
+    return int(bool(skipped))
+
+
+def _known_photos(run: Run | None, datasets: Sequence[Path]) -> set[str]:
+    """Digests and names. A batch holds copies with other bytes, which only their names tie to the originals."""
+    photos = [(photo["digest"], photo["name"]) for photo in run.split_photos()] if run else []
+    for path in datasets:
+        samples = read_dataset(path).samples
+        drawn = [
+            sample for sample in samples if not sample.is_empty
+        ] or samples  # a first batch has no shapes
+        photos += [(sample.digest, sample.name) for sample in drawn]
+    return {key for digest, name in photos for key in (digest, batch_stem(name))}
+
+
+def _embed(photos: list[PhotoFile], name: str) -> tuple[list[PhotoFile], list[str], np.ndarray, list[str]]:
+    """The readable photos, their digests and embeddings, and what is wrong with the others."""
+    from damageseg.data.cache import cached
+    from damageseg.models.embedder import load_embedder
+    from damageseg.models.engine import Embed
+    from damageseg.models.runtime import Runtime
+
+    embed = Embed(load_embedder(name), Runtime.best())
+
+    def embedded(photo: PhotoFile) -> tuple[str, np.ndarray] | str:
+        try:
+            digest = file_digest(photo.path)
+            key = ("pick", digest, embed.embedder.fingerprint)
+            return digest, np.load(
+                cached(
+                    "embeddings", key, lambda: embed(read_photo(photo.path, 2 * embed.embedder.side).pixels)
+                )
+            )
+        except (UserError, OSError) as error:
+            return str(error)
+
+    outcomes = list(progress(map(embedded, photos), "Comparing photos", len(photos)))
+    good = [
+        (photo, *outcome)
+        for photo, outcome in zip(photos, outcomes, strict=True)
+        if not isinstance(outcome, str)
+    ]
+    skipped = [outcome for outcome in outcomes if isinstance(outcome, str)]
+    if not good:
+        raise UserError(f"No photo can be read:{bullets(skipped)}")
+    pool, digests, vectors = zip(*good, strict=True)
+    return list(pool), list(digests), np.array(vectors, np.float32), skipped
