@@ -97,7 +97,7 @@ class Comparison:
         return {"rank": rank, "run": result.run, SUPERPIXELS: "yes" if result.superpixels else "no"}
 
     def _ranking(self) -> Table:
-        rows = []
+        rows: list[dict[str, Cell]] = []
         for rank, result in enumerate(self.ranked, 1):
             row = self._named(rank, result)
             row |= {name: estimate(self.draws[result][name], self.photos) for name in self.headline.scores}

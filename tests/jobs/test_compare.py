@@ -26,12 +26,13 @@ PLAIN_MODEL = {
 }
 
 
-def scores(skill, classes, photos, seed):
+def scores(skill, classes, photos, seed, last_class_in):
     """Photos differ far more in difficulty than runs do in skill, as real ones do."""
     world, luck = np.random.default_rng(0), np.random.default_rng(seed)
     confusions = {}
     for photo in range(photos):
         pixels = world.integers(100, 10_000, (len(classes), 1))
+        pixels[-1] *= photo < last_class_in
         right = np.clip(skill + world.uniform(-0.25, 0.25) + luck.normal(0, 0.01), 0, 1)
         shares = right * np.eye(len(classes)) + (1 - right) / len(classes)
         confusions[f"photo{photo}"] = (pixels * shares).astype(int)
@@ -39,8 +40,9 @@ def scores(skill, classes, photos, seed):
 
 
 def write_run(folder, plain=0.6, superpixels=None, *, classes=CLASSES, photos=12, seed=1, seconds=1, **model):
+    rare = model.pop("last_class_in", photos)
     variants = {
-        name: scores(skill, classes, photos, [seed, index]) | {"seconds_per_photo": seconds + index / 2}
+        name: scores(skill, classes, photos, [seed, index], rare) | {"seconds_per_photo": seconds + index / 2}
         for index, (name, skill) in enumerate({"plain": plain, "superpixels": superpixels}.items())
         if skill
     }
@@ -138,11 +140,7 @@ def test_other_photos_labels_or_classes_are_never_ranked_together(runs, caplog):
 
 
 def test_a_class_in_few_photos_gets_a_score_but_no_interval(runs):
-    write_run(runs / "a")
-    metrics = json.loads((runs / "a" / "metrics.json").read_text())
-    for confusion in list(metrics["variants"]["plain"]["photos"].values())[2:]:
-        confusion[2] = [0, 0, 0]
-    (runs / "a" / "metrics.json").write_text(json.dumps(metrics))
+    write_run(runs / "a", last_class_in=2)
     compare([runs])
     (row,) = table("class_recall")
     assert [bool(row[key]) for key in ("Damage recall", "Damage recall low", "Other recall low")] == [1, 0, 1]
@@ -179,6 +177,14 @@ def test_a_bad_file_is_named_with_its_cause(content, cause):
     with pytest.raises(UserError, match=f"metrics.json.*{cause}"):
         compare([Path()])
     assert not Path("comparison-1").exists()
+
+
+def test_sorted_keys_do_not_give_a_class_anothers_scores(runs):
+    write_run(runs / "a")
+    path = runs / "a" / "metrics.json"
+    path.write_text(json.dumps(json.loads(path.read_text()), sort_keys=True))
+    with pytest.raises(UserError, match="keys are sorted"):
+        compare([runs])
 
 
 def test_unfinished_and_missing_runs_are_skipped_and_nothing_is_overwritten(runs, caplog):
