@@ -36,7 +36,7 @@ def read(tree: Tree) -> Dataset | None:
 
 
 def _read_document(tree: Tree, file: File, document: dict[str, Any], dataset: Dataset) -> None:
-    labels = {str(category["id"]): str(category["name"]) for category in document["categories"]}
+    labels = {str(category["id"]): str(category["name"] or "") for category in document["categories"]}
     dataset.colors.update(dict.fromkeys(labels.values()))
     annotations = defaultdict(list)
     for annotation in document.get("annotations", []):

@@ -20,7 +20,7 @@ from damageseg.formats.sample import Dataset, Sample
 from damageseg.formats.tree import Tree
 
 MASK_FOLDERS = ("masks", "labels", "segmentationclass")
-LABELMAP_ROW = re.compile(r"(.+?)\s*:\s*(?:(\d+)\s*,\s*(\d+)\s*,\s*(\d+))?\s*(?::[^:]*){0,2}|([^:]+)")
+LABELMAP_ROW = re.compile(r"([^:]+):\s*(?:(\d{1,3})\s*,\s*(\d{1,3})\s*,\s*(\d{1,3})\s*)?(?::[^:]*){0,2}")
 
 Labelmap = tuple[tuple[str, str | None], ...]
 
@@ -79,13 +79,14 @@ def _may_be_binary(path: Path) -> bool:
 
 
 def read_labelmap(tree: Tree, file: File) -> Labelmap:
+    lines = {n: line for n, line in enumerate(tree.read_lines(file), 1) if line and not line.startswith("#")}
+    if not any(":" in line or "," in line for line in lines.values()):
+        return tuple((label, None) for label in lines.values())
     rows: list[tuple[str, str | None]] = []
-    for number, line in enumerate(tree.read_lines(file), 1):
-        if not line or line.startswith("#"):
-            continue
+    for number, line in lines.items():
         match = LABELMAP_ROW.fullmatch(line)
         rgb = [int(part) for part in match.group(2, 3, 4) if part] if match else []
         if not match or max(rgb, default=0) > 255:
             raise UserError(f"{tree.shown(file)}, line {number}: write {line!r} as `label:red,green,blue::`.")
-        rows.append((match[1] or match[5], "#" + bytes(rgb).hex() if rgb else None))
+        rows.append((match[1].strip(), "#" + bytes(rgb).hex() if rgb else None))
     return tuple(rows)

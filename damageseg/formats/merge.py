@@ -17,8 +17,8 @@ from damageseg.formats.photos import read_photo
 from damageseg.formats.sample import Sample
 
 PRECEDENCE = (None, "train", "test", "val")  # of a photo's splits, the last of these wins
-# Saving a JPEG again moves a cell of a 32 × 32 thumbnail by a few grey levels at most.
-THUMBNAIL, MAX_CELL_CHANGE, MAX_MEAN_CHANGE = (32, 32), 12, 2
+# Saving a JPEG again moves a cell of a 32 × 32 thumbnail by a few grey levels; its colours move more.
+THUMBNAIL, MAX_CELL_CHANGE, MAX_MEAN_CHANGE = (32, 32), 24, 3
 
 
 @dataclass
@@ -78,7 +78,7 @@ def _relabel(entry: Entry, later: Sample, number: int) -> None:
 
 def _thumbnail(path: Path) -> np.ndarray:
     try:
-        image = Image.fromarray(read_photo(path, max_side=512).pixels)
+        image = Image.fromarray(read_photo(path, max_side=512).pixels).convert("L")
     except UserError:  # equal to nothing; whoever decodes it for training reports it
-        return np.full((*THUMBNAIL, 3), np.nan, np.float32)
+        return np.full(THUMBNAIL, np.nan, np.float32)
     return np.asarray(image.resize(THUMBNAIL, Image.Resampling.BOX), np.float32)

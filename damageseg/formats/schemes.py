@@ -63,7 +63,10 @@ def _auto(labels: Mapping[str, str | None]) -> Scheme:
         SchemeClass(name, color, role=PRESET_ROLES.get(label_key(name)))
         for name, color in zip([background, *names], colors, strict=True)
     )
-    return Scheme(tuple(classes), ignore, smaller_on_top=True)
+    first, *rest = classes
+    if background == value_label(0):
+        first = replace(first, name="Background", labels=(background,))
+    return Scheme((first, *rest), ignore, smaller_on_top=True)
 
 
 def _numbers_by_value(key: str) -> tuple[str, str]:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
+from PIL import Image, ImageOps
 
 from damageseg.classes import IGNORE, Scheme
 from damageseg.errors import UserError, bullets
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 FORMAT = 1
 COUNTING_SIDE = 1024
 SHEET_COLUMNS, SHEET_PHOTOS = 3, 18
+CELL_SIZE = CELL_PIXELS, CELL_PIXELS * 3 // 4
 CAPTION_LETTERS = 24
 
 
@@ -136,7 +138,9 @@ def _draw_sheet(path: Path, counted: list[tuple[Sample, np.ndarray]], scheme: Sc
 
     def drawn(sample: Sample) -> np.ndarray:
         pixels = read_photo(sample.photo, CELL_PIXELS).pixels
-        return overlay(pixels, paint(sample, scheme, (pixels.shape[1], pixels.shape[0])), scheme)
+        picture = overlay(pixels, paint(sample, scheme, (pixels.shape[1], pixels.shape[0])), scheme)
+        # Cells of one shape keep a row's caption clear of its upright photos.
+        return np.asarray(ImageOps.pad(Image.fromarray(picture), CELL_SIZE, color="white"))
 
     # Photos of one survey share the start of their names, so the end is what tells them apart.
     captions = ["  |  ".join(PurePosixPath(s.name).stem[-CAPTION_LETTERS:] for s in row) for row in rows]

@@ -66,7 +66,7 @@ def test_255_is_a_class_only_where_all_masks_are_black_and_white(tmp_path):
 
 def test_auto_numbers_the_values_that_it_finds(tmp_path):
     labelled = load_labelled([write_masks(tmp_path, [[[0, 100, 20]]])], classes="auto")
-    assert labelled.scheme.names == ["value 0", "value 20", "value 100"]
+    assert labelled.scheme.names == ["Background", "value 20", "value 100"]
     assert painted(tmp_path, labelled.scheme) == [[[0, 2, 1]]]
 
 
@@ -84,6 +84,12 @@ def test_auto_numbers_the_values_that_it_finds(tmp_path):
 def test_undeclared_values_are_errors(tmp_path, mask, labelmap, classes, cause):
     with pytest.raises(UserError, match=f"p0.png.*{cause}"):
         painted(write_masks(tmp_path, [mask], labelmap), classes)
+
+
+@pytest.mark.parametrize("row", ["Title", "Roof:1;2;3::", "Roof:300,0,0::", "Roof,1,2,3"])
+def test_a_malformed_labelmap_row_is_named(tmp_path, row):
+    with pytest.raises(UserError, match=r"labelmap\.txt, line 5"):
+        painted(write_masks(tmp_path, [[[0]]], LABELMAP + row))
 
 
 def test_resizing_takes_the_value_at_each_pixel_centre(tmp_path):
