@@ -26,6 +26,7 @@ def server(tmp_path, monkeypatch):
     environment |= {name: str(tmp_path / name) for name in ("NETRC", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR")}
     environment |= dict.fromkeys(("WANDB_BASE_URL", "HTTP_PROXY", "HTTPS_PROXY"), server.url)
     monkeypatch.setattr(os, "environ", environment)
+    monkeypatch.chdir(tmp_path)  # `wandb sync` leaves logs where it runs
     yield server
     server.shutdown()
     server.server_close()
@@ -79,7 +80,7 @@ def assert_private(text, tmp_path):
     for secret in (
         "Izium",
         tmp_path.name,
-        str(Path.cwd()),
+        str(Path(__file__).parents[2]),
         sys.prefix,
         "pytest",
         "remote_url",
