@@ -34,7 +34,7 @@ def check_fits(size: tuple[int, int]) -> None:
     room = min(psutil.virtual_memory().available // BYTES_PER_PIXEL, MAX_PIXELS)
     if width * height > room:
         raise UserError(
-            f"Superpixels for {width} x {height} pixels need {width * height * BYTES_PER_PIXEL / 1e9:.1f} GB "
+            f"Superpixels for {width} × {height} pixels need {width * height * BYTES_PER_PIXEL / 1e9:.1f} GB "
             f"of memory, and this machine has room for {room / 1e6:.0f} megapixels. "
             "Pass --superpixels false, or scale the photo down with --max_side."
         )

@@ -134,7 +134,7 @@ def _break_window(canvas: Canvas, window: np.ndarray) -> None:
     gap = blob(rng, rng.uniform(0.45, 0.55, 2), (0.62, 0.62), 0.2, 18)
     gap[::2] = shrink(gap[::2], rng.uniform(0.5, 0.7))  # shards stand between the points
     canvas.fill(onto(pane, gap), SOOT * rng.uniform(0.6, 1.5), 60)
-    canvas.mark("Broken Window", window, "box")
+    canvas.mark("Broken Window", window, "box", z_order=1)  # over cracks and soot of any size
 
 
 def _break_roof(canvas: Canvas, roof: np.ndarray) -> None:

@@ -71,4 +71,4 @@ def _tree(canvas: Canvas, x: float, foot: float) -> None:
         sunlit = rng.uniform(0.9, 1.25) - 0.22 * offset.sum()
         canvas.fill(blob(rng, center + offset * radii, radii / 5, corners=9), leaves * sunlit, 90)
     for outline in (trunk, crown):  # the background class is painted first, unless it is raised
-        canvas.mark("Other", outline, z_order=1)
+        canvas.mark("Other", outline, z_order=2)
