@@ -7,7 +7,7 @@ from damageseg.errors import UserError
 
 SCALE, SIGMA, MIN_SIZE = 300, 0.9, 50
 MAJORITY = 0.45
-BYTES_PER_PIXEL = 64
+BYTES_PER_PIXEL = 120  # for a pattern whose edges all cost the same; photos take half of that
 MAX_PIXELS = 2**30  # four edges a pixel are numbered in 32 bits
 
 
@@ -31,10 +31,11 @@ def vote(mask: np.ndarray, regions: np.ndarray, classes: int) -> np.ndarray:
 def check_fits(size: tuple[int, int]) -> None:
     """Refuse a (width, height) whose superpixels would exhaust this machine's memory."""
     width, height = size
+    need = width * height * BYTES_PER_PIXEL
     room = min(psutil.virtual_memory().available // BYTES_PER_PIXEL, MAX_PIXELS)
     if width * height > room:
         raise UserError(
-            f"Superpixels for {width} × {height} pixels need {width * height * BYTES_PER_PIXEL / 1e9:.1f} GB "
+            f"Superpixels for {width} × {height} pixels need up to {need / 1e9:.1f} GB "
             f"of memory, and this machine has room for {room / 1e6:.0f} megapixels. "
             "Pass --superpixels false, or scale the photo down with --max_side."
         )

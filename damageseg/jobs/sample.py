@@ -70,7 +70,7 @@ def _export(images: list[dict[str, Any]]) -> str:
 
 
 def _image(index: int, name: str, street: Canvas) -> dict[str, Any]:
-    shapes = defaultdict(list)
+    shapes: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for mark in street.marks:
         origin = {"label": mark.label, "source": "auto", "occluded": 0}
         shapes[mark.kind] += [_attributes(origin | part | {"z_order": mark.z_order}) for part in _parts(mark)]

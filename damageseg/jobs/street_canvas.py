@@ -29,7 +29,8 @@ class Canvas:
         self.rng = rng
         self.size = width, round(width * HEIGHT / WIDTH)
         self.scale = width / WIDTH
-        self.layers = np.zeros((self.size[1] * OVERSAMPLING, width * OVERSAMPLING, 4), np.uint8)  # RGB, grain
+        shape = self.size[1] * OVERSAMPLING, width * OVERSAMPLING, 4  # red, green, blue, grain
+        self.layers: np.ndarray = np.zeros(shape, np.uint8)
         self.marks: list[Mark] = []
 
     def fill(self, points: ArrayLike, color: ArrayLike, grain: float = 20, opacity: float = 1) -> None:

@@ -9,6 +9,7 @@ ROOFS = np.array([(178, 88, 60), (146, 70, 54), (98, 106, 120), (88, 124, 108), 
 DOORS = np.array([(112, 74, 46), (56, 96, 84), (66, 88, 132), (140, 56, 50)])
 FRAME, GLASS, SOOT = np.array([(242, 240, 234), (122, 160, 192), (30, 26, 24)])
 BRICK, MORTAR, TIMBER = np.array([(150, 92, 68), (136, 126, 114), (168, 130, 86)])
+GLAZING_BARS = np.array([[(0.5, 0), (0.5, 1)], [(0, 0.35), (1, 0.35)]])
 
 
 def draw_house(canvas: Canvas, left: float, right: float, ground: float, harm: float) -> None:
@@ -68,7 +69,7 @@ def _windows_and_door(canvas: Canvas, wall: np.ndarray, floors: int, bays: int) 
         canvas.fill(window, FRAME, 8)
         canvas.fill(pane := shrink(window, 0.86), glass, 6)
         canvas.fill(onto(pane, [(0, 0), (rng.uniform(0.4, 1), 0), (0, rng.uniform(0.5, 1))]), glass + 35, 6)
-        canvas.stroke(onto(pane, [[(0.5, 0), (0.5, 1)], [(0, 0.35), (1, 0.35)]]), FRAME, 1.2)
+        canvas.stroke(onto(pane, GLAZING_BARS), FRAME, 1.2)
         windows.append(window)
     return np.array(windows)  # [windows, 4, 2]
 
@@ -85,7 +86,7 @@ def _roof(canvas: Canvas, wall: np.ndarray) -> np.ndarray:
         canvas.mark("Building", chimney)
     color = rng.choice(ROOFS) + rng.uniform(-10, 10, 3)
     canvas.fill(roof, color, 30)
-    canvas.stroke(onto(roof, courses(rng.integers(6, 10), round((right - left) / 10))), color * 0.7)
+    canvas.stroke(onto(roof, courses(round((eaves - ridge) / 7), round((right - left) / 10))), color * 0.7)
     canvas.mark("Roof", roof)
     canvas.trace("Roof", roof[:2])
     return roof
