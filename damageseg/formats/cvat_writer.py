@@ -19,7 +19,9 @@ def cvat_labels(scheme: Scheme) -> dict[int, dict[str, str]]:
         for class_id, entry in enumerate(scheme.classes)
         if class_id
     }
-    return labels | {IGNORE: {"name": name, "color": IGNORE_COLOR} for name in scheme.ignore[:1]}
+    if scheme.ignore:
+        labels[IGNORE] = {"name": scheme.ignore[0], "color": IGNORE_COLOR}
+    return labels
 
 
 def write_annotations(

@@ -3,14 +3,14 @@
 import csv
 import io
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from damageseg.errors import UserError
+from damageseg.formats.names import name_key, spellings, tails
 
 MAX_TABLE_BYTES = 50_000_000
 MAX_TITLE_ROWS = 20
@@ -38,12 +38,12 @@ def read_groups(group_by: str, names: Sequence[str]) -> Groups:
     own = [at for at, head in enumerate(header) if head and at not in (photo_at, building_at)]
     index = _PhotoIndex(names)
     linked: dict[str, str] = {}
-    spellings: dict[str, str] = {}
+    buildings: dict[str, str] = {}
     values: dict[str, list[dict[str, None]]] = defaultdict(lambda: [{} for _ in own])  # ordered sets
     for line, row in rows:
         if not row[building_at]:
             continue
-        building = spellings.setdefault(" ".join(_fold(row[building_at]).split()), row[building_at])
+        building = buildings.setdefault(" ".join(row[building_at].casefold().split()), row[building_at])
         for seen, at in zip(values[building], own, strict=True):
             seen[row[at]] = None
         matches = index.find(row[photo_at])
@@ -70,30 +70,28 @@ def read_groups(group_by: str, names: Sequence[str]) -> Groups:
     )
 
 
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()
-
-
 class _PhotoIndex:
     """Finds a photo as people write it: in any case, with fewer or more folders, or without its suffix."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self.exact = set(names)
-        self.whole: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        self.tails: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self.whole: dict[str, list[str]] = defaultdict(list)
+        self.shortened: dict[str, list[str]] = defaultdict(list)
         for name in names:
-            path = PurePosixPath(_fold(name))
-            for parts in {path.parts, (*path.parent.parts, path.stem)}:
-                self.whole[parts].append(name)
-                for start in range(1, len(parts)):
-                    self.tails[parts[start:]].append(name)
+            for key in spellings(name_key(name)):
+                self.whole[key].append(name)
+                for tail in tails(key)[1:]:
+                    self.shortened[tail].append(name)
 
     def find(self, written: str) -> list[str]:
         if written in self.exact:
             return [written]
-        parts = PurePosixPath(_fold(written).replace("\\", "/")).parts
-        longer = (self.whole.get(parts[start:]) for start in range(1, len(parts)))
-        return self.whole.get(parts) or self.tails.get(parts) or next(filter(None, longer), [])
+        key = name_key(written)
+        return (
+            self.whole.get(key)
+            or self.shortened.get(key)
+            or next(filter(None, map(self.whole.get, tails(key))), [])
+        )
 
 
 def _read_table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]], int, int]:
@@ -103,18 +101,28 @@ def _read_table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]], int
             raise UserError(f"{path} is over the limit of {MAX_TABLE_BYTES // 10**6} MB for --group_by.")
         text = path.read_text(encoding="utf-8-sig")
         for delimiter in ",;\t|":
-            reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-            rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader if any(row))
-            for _, header in islice(rows, MAX_TITLE_ROWS):
+            lines = io.StringIO(text)
+            top = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+            for header in islice(filter(any, top), MAX_TITLE_ROWS):
                 photo_at, building_at = _column(header, PHOTO_HEADS), _column(header, BUILDING_HEADS)
                 if photo_at is not None and building_at is not None:
-                    padded = [(line, row + [""] * (len(header) - len(row))) for line, row in rows]
-                    return header, padded, photo_at, building_at
+                    # Strict, or a quote that is never closed would swallow the rows below it.
+                    body = csv.reader(lines, top.dialect, strict=True)
+                    rows = [
+                        (top.line_num + body.line_num, _cells(row, len(header))) for row in body if any(row)
+                    ]
+                    return _cells(header, 0), rows, photo_at, building_at
     except OSError as error:
         raise UserError(f"--group_by takes `folder` or a CSV file, and {path}: {error.strerror}.") from error
-    except (UnicodeError, csv.Error) as error:
+    except csv.Error as error:
+        raise UserError(f"{path} cannot be read ({error}). Check that its quotes come in pairs.") from error
+    except UnicodeError as error:
         raise UserError(f'{path} cannot be read ({error}). Save it as "CSV UTF-8".') from error
     raise UserError(f"{path} has no header row with a `photo` and a `building` column. Name them so.")
+
+
+def _cells(row: list[str], width: int) -> list[str]:
+    return [cell.strip() for cell in row] + [""] * (width - len(row))
 
 
 def _column(header: list[str], heads: Sequence[str]) -> int | None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -35,19 +36,19 @@ def find_regions(mask: np.ndarray) -> Regions:
         return Regions([], Counter())
     region = _connect(starts, lengths, classes, width)
     areas = np.bincount(region, lengths)
-    shapes, counts = [], Counter[int]()
-    for class_id in np.unique(classes).tolist():
-        runs = np.flatnonzero(classes == class_id)
-        members = np.unique(region[runs])
-        counted = members[areas[members] >= SPECK_SHARE * mask.size]
-        counts[class_id] = len(counted)
-        largest = counted[np.argsort(-areas[counted], kind="stable")][:MAX_SHAPES_PER_CLASS]
-        slots = np.full(len(areas), len(largest))
-        slots[largest] = np.arange(len(largest))
-        slot = slots[region[runs]]
-        for part in np.split(runs[np.argsort(slot, kind="stable")], np.cumsum(np.bincount(slot))[:-1]):
-            shapes.append(_shape(class_id, starts[part], lengths[part], width))
-    return Regions(shapes, counts)
+    region_class = np.zeros(len(areas), np.uint8)
+    region_class[region] = classes
+    counts = Counter[int]()
+    slot = np.zeros(len(areas), int)  # regions that share one make one shape
+    for class_id in np.unique(region_class).tolist():
+        members = np.flatnonzero(region_class == class_id)
+        counts[class_id] = int((areas[members] >= SPECK_SHARE * mask.size).sum())
+        places = np.minimum(np.arange(len(members)), min(counts[class_id], MAX_SHAPES_PER_CLASS))
+        slot[members[np.argsort(-areas[members], kind="stable")]] = slot.max() + 1 + places
+    order = np.argsort(slot[region], kind="stable")
+    return Regions(
+        _shapes(slot[region[order]] - 1, starts[order], lengths[order], classes[order], width), counts
+    )
 
 
 def _runs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -77,13 +78,26 @@ def _connect(starts: np.ndarray, lengths: np.ndarray, classes: np.ndarray, width
     return csgraph.connected_components(graph, directed=False)[1]
 
 
-def _shape(class_id: int, starts: np.ndarray, lengths: np.ndarray, photo_width: int) -> MaskShape:
+def _shapes(
+    shape: np.ndarray, starts: np.ndarray, lengths: np.ndarray, classes: np.ndarray, photo_width: int
+) -> list[MaskShape]:
+    """All at once, from runs that are sorted by their `shape` number and then by position."""
+    is_first = np.diff(shape, prepend=-1) > 0
+    first = np.flatnonzero(is_first)
     rows, columns = np.divmod(starts, photo_width)
-    left, top = int(columns.min()), int(rows[0])
-    width, height = int((columns + lengths).max()) - left, int(rows[-1]) + 1 - top
-    begins = (rows - top) * width + columns - left
+    left, top = np.minimum.reduceat(columns, first), rows[first]
+    width = np.maximum.reduceat(columns + lengths, first) - left
+    height = np.maximum.reduceat(rows, first) + 1 - top
+
+    begins = (rows - top[shape]) * width[shape] + columns - left[shape]  # within the box
     ends = begins + lengths
-    apart = begins[1:] != ends[:-1]  # a run that reaches the box's edge goes on in the next row
-    bounds = np.column_stack([begins[np.append(True, apart)], ends[np.append(apart, True)]]).ravel()
-    counts = np.trim_zeros(np.diff(bounds, prepend=0, append=width * height), "b")
-    return MaskShape(class_id, left, top, width, height, str(counts.tolist())[1:-1])
+    gaps = begins - np.where(is_first, 0, np.roll(ends, 1))
+    new = np.flatnonzero(is_first | (gaps > 0))  # a run that reaches the box's edge goes on in the next row
+    pairs = np.column_stack([gaps[new], np.add.reduceat(lengths, new)]).ravel()
+    bounds = pairwise([*(2 * np.searchsorted(new, first)).tolist(), len(pairs)])
+    rests = (width * height - np.maximum.reduceat(ends, first)).tolist()
+    boxes = np.column_stack([classes[first], left, top, width, height]).tolist()
+    return [
+        MaskShape._make([*box, str(pairs[start:stop].tolist() + ([rest] if rest else []))[1:-1]])
+        for box, (start, stop), rest in zip(boxes, bounds, rests, strict=True)
+    ]

@@ -25,9 +25,8 @@ def _patterns() -> np.ndarray:  # [patterns, TILE, TILE] bool
     dots, rings = np.hypot(x % 12 - 5.5, y % 12 - 5.5) < 2, abs(radius - 6) < 1.2
     checks, dashes = (x < 6) & (y < 6), (y % 12 < 3) & ((x + y // 12 * 12) % TILE < 10)
     waves, plus = (abs(x - 12) + y) % TILE < 3, (np.minimum(abs(x - 11.5), abs(y - 11.5)) < 1) & (radius < 7)
-    return np.stack(
-        [dots, rising, level, rising | falling, upright, rings, falling, level | upright, checks, waves, plus, dashes]
-    )  # fmt: skip
+    clearest = [dots, rising, level, rising | falling, upright, rings, falling, level | upright]
+    return np.stack([*clearest, checks, waves, plus, dashes])
 
 
 def hatched(mask: np.ndarray, scheme: Scheme) -> Image.Image:

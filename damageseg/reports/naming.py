@@ -1,34 +1,32 @@
 """How the photos of one call sit beside those that earlier calls left in the folder."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
+from damageseg.formats.names import name_key
 from damageseg.formats.photo_search import PhotoFile
 from damageseg.reports.records import Origin, Record
 
 
-def fold(name: str) -> str:
-    """Names that are equal after this are one file on Windows and macOS."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
 def choose_stems(names: Sequence[str], earlier: Sequence[Record]) -> dict[str, str]:
-    """What each photo's mask and overlay are called. Photos that share a stem keep their extension."""
+    """What each photo's mask and overlay are called. Photos that share a stem keep their extension.
+
+    Letter case tells no two apart, so that the folder can be copied to any system.
+    """
     stems = {
         name: name.removesuffix(PurePosixPath(name).suffix) for name in (*names, *(r.name for r in earlier))
     }
-    uses = Counter(fold(form) for name, stem in stems.items() for form in {name, stem})
-    taken = {fold(record.stem) for record in earlier}
+    uses = Counter(name_key(form) for name, stem in stems.items() for form in {name, stem})
+    taken = {name_key(record.stem) for record in earlier}
     chosen = {}
     for name in sorted(names):
-        stem, copy = stems[name] if uses[fold(stems[name])] == 1 else name, 1
-        while fold(stem) in taken:
+        stem, copy = stems[name] if uses[name_key(stems[name])] == 1 else name, 1
+        while name_key(stem) in taken:
             copy += 1
             stem = f"{name}-{copy}"
         chosen[name] = stem
-        taken.add(fold(stem))
+        taken.add(name_key(stem))
     return chosen
 
 

@@ -16,11 +16,9 @@ from damageseg.reports.hatching import hatched, palette_image
 from damageseg.reports.overlay import overlay, resize_mask
 from damageseg.reports.records import PhotoFiles
 
-MAX_PICTURE_SIDE = 1600
+MAX_PICTURE_SIDE = 1500
+MIN_PICTURE_SIDE = 640  # under this, a larger photo is read again for a sharper picture
 MAX_THUMBNAIL_SIDE = 600
-# Under these sides, the photo is read again for a sharper picture. Only JPEG does that cheaply.
-MIN_JPEG_SIDE = 800
-MIN_OTHER_SIDE = 480
 
 
 def write_pictures(
@@ -37,8 +35,7 @@ def write_pictures(
 
 
 def _picture(source: Path, pixels: np.ndarray, full_side: int) -> np.ndarray:
-    enough = MIN_JPEG_SIDE if source.suffix.lower() in (".jpg", ".jpeg") else MIN_OTHER_SIDE
-    if max(pixels.shape[:2]) < min(enough, full_side):
+    if max(pixels.shape[:2]) < min(MIN_PICTURE_SIDE, full_side):
         halvings = max(0, math.ceil(math.log2(full_side / MAX_PICTURE_SIDE)))
         try:
             return read_photo(source, full_side >> halvings).pixels

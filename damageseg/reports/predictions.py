@@ -1,10 +1,12 @@
 """The folder that `predict` fills. Any number of threads and processes may write to it, and resume it."""
 
+import json
 import logging
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +14,14 @@ import numpy as np
 
 from damageseg.classes import Scheme
 from damageseg.errors import UserError
-from damageseg.files import PARTIAL, digest, file_digest, write_json, write_text
-from damageseg.formats.groups import read_groups
+from damageseg.files import PARTIAL, digest, file_digest, write_text
+from damageseg.formats.groups import Groups, read_groups
+from damageseg.formats.names import name_key
 from damageseg.formats.photo_search import PhotoFile
 from damageseg.formats.regions import find_regions
 from damageseg.inference.prediction import Prediction
 from damageseg.reports.claim import check_folder, claim_folder, folder_settings
-from damageseg.reports.naming import choose_stems, fold, superseded
+from damageseg.reports.naming import choose_stems, superseded
 from damageseg.reports.outputs import REPORT, keep_if_edited, write_outputs
 from damageseg.reports.pictures import write_pictures
 from damageseg.reports.places import forget_locations, gather_locations
@@ -58,7 +61,7 @@ class PredictionFolder:
         group_by: str | None = None,
     ) -> None:
         self.out, self.scheme, self.identity, self.photos = out, scheme, identity, photos
-        self.locations = locations
+        self.locations, self.group_by = locations, group_by
         settings = folder_settings(scheme, identity)
         self._settings = digest(settings)
         self._skips = out / RECORDS / "skipped"
@@ -69,9 +72,11 @@ class PredictionFolder:
             self._check_photos(records)
             self._earlier = [record for name, record in records.items() if name not in self._origins]
             self._stems = choose_stems(list(self._origins), self._earlier)
-            self._taken = set(map(fold, self._stems.values()))
-            self._groups = read_groups(group_by, sorted({*self._origins})) if group_by else None
-            self._group_by = group_by
+            self._taken = set(map(name_key, self._stems.values()))
+            if group_by:  # a faulty table stops the call before the work, not after it
+                places = {origin.place for origin in self._origins.values()}
+                others = [record.name for record in self._earlier if record.origin.place not in places]
+                read_groups(group_by, [*self._origins, *others])
             claim_folder(out, settings)
 
     def is_done(self, photo: PhotoFile) -> bool:
@@ -86,13 +91,13 @@ class PredictionFolder:
             if outdated := self._record(photo):
                 self._remove(outdated)
             write_pictures(self.out, files, photo.path, pixels, prediction)
-            write_json(self.out / files.shapes, regions.shapes)
+            write_text(self.out / files.shapes, json.dumps(regions.shapes))
             Record(
                 name=photo.name,
                 stem=stem,
                 origin=origin,
                 # A photo that changed meanwhile, as one being copied does, will match nothing next time.
-                content=file_digest(photo.path) if Origin.of(photo.path) == origin else "",
+                content=file_digest(photo.path) if origin.state and Origin.of(photo.path) == origin else "",
                 settings=self._settings,
                 mask=file_digest(self.out / files.mask),
                 width=prediction.mask.shape[1],
@@ -103,8 +108,8 @@ class PredictionFolder:
             ).save(self.out)
 
     def skip(self, photo: PhotoFile, reason: str) -> None:
-        for path in (photo.path.resolve(), photo.path.absolute(), photo.path):
-            reason = reason.replace(str(path), photo.name)
+        paths = "|".join(re.escape(str(path)) for path in (photo.path.absolute(), photo.path))
+        reason = re.sub(paths, lambda _: photo.name, reason)  # no output says where the photos are kept
         with self._writing():
             write_text(self._skips / photo_key(photo.name), reason)
 
@@ -114,14 +119,12 @@ class PredictionFolder:
             found = {photo.name: self._finished_record(photo) for photo in self.photos}
             current = [record for record in found.values() if record]
             skipped = {name: self._cause(name) for name, record in found.items() if not record}
+            for record in current:  # a photo that was moved or touched is known by its new state
+                if record.origin != self._origins[record.name]:
+                    replace(record, origin=self._origins[record.name]).save(self.out)
             records = current + self._kept_records(current)
             names = sorted(record.name for record in records)
-            groups = read_groups(self._group_by, sorted({*names, *skipped})) if self._group_by else None
-            if groups and groups.alone:
-                log.warning(
-                    "%d photos, such as %s, belong to no building under --group_by. Each is listed by itself.",
-                    *(len(groups.alone), groups.alone[0]),
-                )
+            groups = self._groups(names, skipped)
             if self.locations:
                 locations = gather_locations(
                     self.out, names, {photo.name: photo.path for photo in self.photos}
@@ -167,6 +170,16 @@ class PredictionFolder:
         )
         return record if finished else None
 
+    def _groups(self, names: list[str], skipped: dict[str, str]) -> Groups | None:
+        if not self.group_by:
+            return None
+        groups = read_groups(self.group_by, [*names, *skipped])
+        if alone := [name for name in groups.alone if name not in skipped]:
+            log.warning(
+                "Photos of no known building, each listed alone: %d, such as %s.", len(alone), alone[0]
+            )
+        return groups
+
     def _cause(self, name: str) -> str:
         path = self._skips / photo_key(name)
         return (
@@ -179,18 +192,19 @@ class PredictionFolder:
         for record in renamed:
             self._remove(record)
         if renamed:
-            log.info("%d photos of earlier calls are now listed under their new names.", len(renamed))
+            log.info("Photos of earlier calls that are now listed under a new name: %d.", len(renamed))
         kept = [record for record in self._earlier if (self.out / record.files.shapes).exists()]
         if kept:
             log.info(
-                "The results also cover %d photos of earlier calls, such as %s.", len(kept), kept[0].name
+                "Photos of earlier calls that stay in the results: %d, such as %s.", len(kept), kept[0].name
             )
         return kept
 
     def _remove(self, record: Record) -> None:
         """The record goes first, so that it never describes files that are newer than itself."""
         files = record.files
-        is_reused = fold(record.stem) in self._taken and record.stem != self._stems.get(record.name)
+        # Its mask and overlay stay where their names have passed to another photo.
+        is_reused = name_key(record.stem) in self._taken and record.stem != self._stems.get(record.name)
         if not is_reused:
             keep_if_edited(self.out / files.mask, [record.mask])
         record_path(self.out, record.name).unlink(missing_ok=True)

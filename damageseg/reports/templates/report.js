@@ -42,7 +42,8 @@ function sortValue(photo) {
 
 function card(photo, at) {
   const strip = photo.shares.map((share, id) => make("span", { className: `class-${id}`, style: `width: ${100 * share}%` }));
-  const found = classes.flatMap(({ name, role }, id) => (role === "damage" && photo.regions[id] ? `${name} × ${photo.regions[id]}` : []));
+  const found = classes.flatMap(({ name, role }, id) => (role === "damage" && photo.regions[id] ? `${name}\u00a0×\u00a0${photo.regions[id]}` : []));
+  const cut = photo.name.lastIndexOf("/") + 1;
   const order = byId("sort");
   const isOwnFigure = order.value === "" || order.value === "name";
   const caption = !isOwnFigure ? order.selectedOptions[0].text : photo.share === null ? "" : `#${photo.rank}`;
@@ -50,7 +51,7 @@ function card(photo, at) {
     thumbnail(photo.key),
     make("span", { className: "strip" }, ...strip.slice(1)),
     make("span", { className: "figure" }, make("b", {}, percent(sortValue(photo))), make("small", {}, caption)),
-    make("span", { className: "name" }, photo.name),
+    make("span", { className: "name" }, make("small", {}, photo.name.slice(0, cut)), photo.name.slice(cut)),
     make("span", { className: "found" }, found.join(", ")));
 }
 
@@ -91,7 +92,7 @@ function show(at) {
     photo.share === null ? "Not assessed: too little of a building is in view" : `${measure} ${percent(photo.share)}`,
     `Uncertainty ${percent(photo.uncertainty)}`,
     `${photo.size.join(" × ")} pixels`,
-    photo.building && `Building ${photo.building}`,
+    photo.building && `Building: ${photo.building}`,
     typeof photo.latitude === "number" && `${photo.latitude}, ${photo.longitude}`,
     photo.time?.replace("T", " "),
   ].filter(Boolean).join(" · ");
