@@ -1,16 +1,14 @@
 """From a Trainer command's arguments to its run, task and merged config, before torch is imported."""
 
 import argparse
-import logging
 from dataclasses import dataclass
 from pathlib import Path
 
 from damageseg.errors import UserError
 from damageseg.files import read_yaml
 from damageseg.runs import configs
+from damageseg.runs.bundle import Bundle, open_model, open_run
 from damageseg.runs.folder import Run
-
-log = logging.getLogger(__name__)
 
 # The LightningModule and DataModule that a config's `task:` names.
 TASKS = {
@@ -48,11 +46,14 @@ def dispatch(command: str, args: list[str]) -> int:
     if command == "fit" and not (known.config or ckpt_path or init_from or only_asking):
         raise UserError("`fit` needs --config, such as --config fast.yaml. `damageseg configs` lists them.")
 
-    run = Run.open(Path(ckpt_path)) if ckpt_path else None
+    run = (open_model if command == "predict" else open_run)(Path(ckpt_path)) if ckpt_path else None
+    if isinstance(run, Bundle):
+        from damageseg.cli.bundle import predict
+
+        return predict(run, config, flags)
     if not run and command != "fit" and not only_asking:
         run = Run.newest(TASKS)
-        log.info("Using the newest finished run, %s (--ckpt_path names another).", run.folder)
-    start = Run.open(Path(init_from)) if init_from and command == "fit" else None
+    start = open_run(Path(init_from)) if init_from and command == "fit" else None
     source = run or start
     config = configs.merge(_inherited(source, command) if source else {}, config)
     task = config.pop("task", "segmentation")

@@ -133,7 +133,7 @@ class Cli(LightningCLI):
                 log.warning("%s, which is used in place of %s.", clash, given)
 
     def fit(self, model: Any, datamodule: Any) -> None:
-        dumped = yaml.safe_load(self.parser.dump(self.config, skip_none=False))["fit"]
+        dumped = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))["fit"]
         config = {"task": self.request.task} | {
             key: dumped[key] for key in ("seed_everything", "log_images", "model", "data", "trainer")
         }

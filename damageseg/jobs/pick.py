@@ -92,7 +92,7 @@ def pick(
 
 
 def _known_photos(run: Run | None, datasets: Sequence[Path]) -> set[str]:
-    """Digests and names. A batch holds copies with other bytes, which only their names tie to the originals."""
+    """Digests and names: only its name ties the copy in a batch to the original."""
     photos = [(photo["digest"], photo["name"]) for photo in run.split_photos()] if run else []
     for path in datasets:
         samples = read_dataset(path).samples

@@ -124,10 +124,9 @@ class TaskModule(LightningModule):
         scores = {name: value for name, value in metrics.items() if isinstance(value, float)}
         for name, values in metrics["classes"].items():
             scores |= {f"{score}/{name}": values[score] for score in per_class if values[score] is not None}
-        fitting = self.trainer.state.fn == "fit"
-        if fitting and not self.trainer.sanity_checking:
+        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
             self.unused_score = metrics[self.monitor]
-        self.log_dict({f"{split}/{name}": value for name, value in scores.items()}, logger=fitting and None)
+        self.log_dict({f"{split}/{name}": value for name, value in scores.items()})
 
     def on_train_epoch_end(self) -> None:
         self.log("lr", self.trainer.optimizers[0].param_groups[0]["lr"])

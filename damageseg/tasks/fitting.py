@@ -105,6 +105,7 @@ class Fit:
             run = self.keeper.run
             self.module.load_state_dict(read_checkpoint(run.best)["state_dict"])
             trainer.limit_val_batches = 1.0  # a run's scores are always on all of the split
+            trainer.loggers = []  # this scoring is no point on the curves
             findings = self.module.score_best()
             if tracker:
                 self._report(run, tracker)

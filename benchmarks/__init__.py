@@ -1,0 +1,1 @@
+"""Measurements beside their baselines. See docs/benchmarks.md."""
