@@ -45,7 +45,7 @@ def read_groups(group_by: str, names: Sequence[str]) -> Groups:
             continue
         building = buildings.setdefault(" ".join(row[building_at].casefold().split()), row[building_at])
         for seen, at in zip(values[building], own, strict=True):
-            seen[row[at]] = None
+            seen[" ".join(row[at].split())] = None
         matches = index.find(row[photo_at])
         if len(matches) > 1:
             raise UserError(

@@ -13,7 +13,11 @@ from damageseg.formats.photos import PHOTO_SUFFIXES
 log = logging.getLogger(__name__)
 
 PREDICTIONS_MARKER = "damageseg-predictions.json"
-OUTPUT_MARKERS = {PREDICTIONS_MARKER: "earlier predictions", "run.json": "a training run"}
+OUTPUT_MARKERS = {
+    PREDICTIONS_MARKER: "earlier predictions",
+    "run.json": "a training run",
+    "damageseg-inspection.json": "an inspection",
+}
 CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "system volume information"}
 NOT_TEXT = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")  # no XML file can hold these
 

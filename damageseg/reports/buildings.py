@@ -1,5 +1,6 @@
 """Buildings ranked by their photos, so that a close-up of one window does not outrank a collapse."""
 
+import logging
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,9 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from damageseg.classes import Scheme
+from damageseg.formats.groups import Groups, read_groups
 from damageseg.reports.records import Record
 from damageseg.reports.results import Results, descending
 from damageseg.reports.tables import write_csv
+
+log = logging.getLogger(__name__)
 
 # A building covers this much of a photo that shows it whole. More is a close-up, and less a glimpse.
 WHOLE_VIEW = (0.05, 0.85)
@@ -22,6 +26,13 @@ class Building:
     records: list[Record]  # worst first
     whole_views: int
     score: float | None  # None where no photo is assessed
+
+
+def group_photos(group_by: str, names: list[str], skipped: dict[str, str]) -> Groups:
+    groups = read_groups(group_by, [*names, *skipped])
+    if alone := [name for name in groups.alone if name not in skipped]:
+        log.warning("Photos of no known building, each listed alone: %d, such as %s.", len(alone), alone[0])
+    return groups
 
 
 def is_whole_view(record: Record, scheme: Scheme) -> bool:

@@ -1,14 +1,16 @@
 """Taking a folder for predictions, so that they mix with neither a user's files nor another model's."""
 
 import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from damageseg.classes import Scheme
 from damageseg.errors import UserError, bullets
 from damageseg.files import read_versioned, write_json
-from damageseg.formats.photo_search import PREDICTIONS_MARKER, is_clutter
-from damageseg.reports.records import FORMAT
+from damageseg.formats.photo_search import PREDICTIONS_MARKER, PhotoFile, is_clutter
+from damageseg.reports.records import FORMAT, Origin, Record
 
 
 def folder_settings(scheme: Scheme, identity: dict[str, Any]) -> dict[str, Any]:
@@ -33,10 +35,36 @@ def check_folder(out: Path, settings: dict[str, Any], has_results: bool) -> None
         )
 
 
+def check_photos(
+    out: Path, photos: Sequence[PhotoFile], origins: dict[str, Origin], records: dict[str, Record]
+) -> None:
+    inside = out.resolve()
+    if any(folder.resolve().is_relative_to(inside) for folder in {photo.path.parent for photo in photos}):
+        raise UserError(f"{out} holds photos that are to be predicted. Choose another --out.")
+    for photo in photos:
+        record, origin = records.get(photo.name), origins[photo.name]
+        if record and record.origin.place != origin.place and not record.describes(photo.path, origin):
+            raise UserError(
+                f"{out} holds the result of another {photo.name}, from another folder than "
+                f"{photo.path.parent}. Choose another --out, or predict both folders in one call."
+            )
+
+
 def claim_folder(out: Path, settings: dict[str, Any]) -> None:
     marker, content = out / PREDICTIONS_MARKER, {"format": FORMAT, "settings": settings}
     if not marker.exists() or read_versioned(marker, FORMAT) != content:
         write_json(marker, content)
+
+
+@contextmanager
+def writing(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"{out} cannot be written: {error}. Free some space, close its files in other "
+            "programs or choose another --out, and run the command again."
+        ) from error
 
 
 def _difference(key: str, earlier: object, now: object) -> str:

@@ -38,7 +38,7 @@ def hatched(mask: np.ndarray, scheme: Scheme) -> Image.Image:
     bit_tile = np.tensordot(1 << np.arange(len(patterns)), patterns, 1).astype(np.uint16)
     class_bits = np.append(0, 1 << np.arange(255) % len(patterns)).astype(np.uint16)
     bits = np.tile(bit_tile, (height // TILE + 1, width // TILE + 1))[:height, :width]
-    inked = ((cv2.LUT(layer, class_bits) & bits) != 0).view(np.uint8) | outlines(layer)
+    inked = (cv2.bitwise_and(cv2.LUT(layer, class_bits), bits) != 0).view(np.uint8) | outlines(layer)
     cv2.copyTo(np.full_like(layer, INK), inked, layer)
     image = palette_image(layer, scheme)
     image.info["transparency"] = 0

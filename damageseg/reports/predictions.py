@@ -4,8 +4,7 @@ import json
 import logging
 import re
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,12 +14,13 @@ import numpy as np
 from damageseg.classes import Scheme
 from damageseg.errors import UserError
 from damageseg.files import PARTIAL, digest, file_digest, write_text
-from damageseg.formats.groups import Groups, read_groups
+from damageseg.formats.groups import read_groups
 from damageseg.formats.names import name_key
 from damageseg.formats.photo_search import PhotoFile
 from damageseg.formats.regions import find_regions
 from damageseg.inference.prediction import Prediction
-from damageseg.reports.claim import check_folder, claim_folder, folder_settings
+from damageseg.reports.buildings import group_photos
+from damageseg.reports.claim import check_folder, check_photos, claim_folder, folder_settings, writing
 from damageseg.reports.naming import choose_stems, superseded
 from damageseg.reports.outputs import REPORT, keep_if_edited, write_outputs
 from damageseg.reports.pictures import write_pictures
@@ -66,10 +66,10 @@ class PredictionFolder:
         self._settings = digest(settings)
         self._skips = out / RECORDS / "skipped"
         self._origins = {photo.name: Origin.of(photo.path) for photo in photos}
-        with self._writing():
+        with writing(self.out):
             records = read_records(out)
             check_folder(out, settings, has_results=bool(records))
-            self._check_photos(records)
+            check_photos(out, photos, self._origins, records)
             self._earlier = [record for name, record in records.items() if name not in self._origins]
             self._stems = choose_stems(list(self._origins), self._earlier)
             self._taken = set(map(name_key, self._stems.values()))
@@ -87,7 +87,7 @@ class PredictionFolder:
         origin, stem = self._origins[photo.name], self._stems[photo.name]
         files = PhotoFiles.of(photo_key(photo.name), stem)
         regions = find_regions(prediction.mask)
-        with self._writing():
+        with writing(self.out):
             if outdated := self._record(photo):
                 self._remove(outdated)
             write_pictures(self.out, files, photo.path, pixels, prediction)
@@ -110,12 +110,12 @@ class PredictionFolder:
     def skip(self, photo: PhotoFile, reason: str) -> None:
         paths = "|".join(re.escape(str(path)) for path in (photo.path.absolute(), photo.path))
         reason = re.sub(paths, lambda _: photo.name, reason)  # no output says where the photos are kept
-        with self._writing():
+        with writing(self.out):
             write_text(self._skips / photo_key(photo.name), reason)
 
     def finish(self) -> Outcome:
         """Build the files that cover every photo. Call it in one process, when all have written."""
-        with self._writing():
+        with writing(self.out):
             found = {photo.name: self._finished_record(photo) for photo in self.photos}
             current = [record for record in found.values() if record]
             skipped = {name: self._cause(name) for name, record in found.items() if not record}
@@ -124,7 +124,7 @@ class PredictionFolder:
                     replace(record, origin=self._origins[record.name]).save(self.out)
             records = current + self._kept_records(current)
             names = sorted(record.name for record in records)
-            groups = self._groups(names, skipped)
+            groups = group_photos(self.group_by, names, skipped) if self.group_by else None
             if self.locations:
                 locations = gather_locations(
                     self.out, names, {photo.name: photo.path for photo in self.photos}
@@ -137,20 +137,6 @@ class PredictionFolder:
             for leftover in self.out.rglob(f".*{PARTIAL}"):  # from a process that was killed
                 leftover.unlink(missing_ok=True)
         return Outcome(len(current), skipped, self.out / REPORT)
-
-    def _check_photos(self, records: dict[str, Record]) -> None:
-        out = self.out.resolve()
-        if any(
-            folder.resolve().is_relative_to(out) for folder in {photo.path.parent for photo in self.photos}
-        ):
-            raise UserError(f"{self.out} holds photos that are to be predicted. Choose another --out.")
-        for photo in self.photos:
-            record, origin = records.get(photo.name), self._origins[photo.name]
-            if record and record.origin.place != origin.place and not record.describes(photo.path, origin):
-                raise UserError(
-                    f"{self.out} holds the result of another {photo.name}, from another folder than "
-                    f"{photo.path.parent}. Choose another --out, or predict both folders in one call."
-                )
 
     def _record(self, photo: PhotoFile) -> Record | None:
         record = read_record(record_path(self.out, photo.name))
@@ -169,16 +155,6 @@ class PredictionFolder:
             and record.describes(photo.path, self._origins[photo.name])
         )
         return record if finished else None
-
-    def _groups(self, names: list[str], skipped: dict[str, str]) -> Groups | None:
-        if not self.group_by:
-            return None
-        groups = read_groups(self.group_by, [*names, *skipped])
-        if alone := [name for name in groups.alone if name not in skipped]:
-            log.warning(
-                "Photos of no known building, each listed alone: %d, such as %s.", len(alone), alone[0]
-            )
-        return groups
 
     def _cause(self, name: str) -> str:
         path = self._skips / photo_key(name)
@@ -211,13 +187,3 @@ class PredictionFolder:
         for path in files.paths(self.out):
             if not (is_reused and path in (self.out / files.mask, self.out / files.overlay)):
                 path.unlink(missing_ok=True)
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise UserError(
-                f"{self.out} cannot be written: {error}. Free some space, close its files in other "
-                "programs or choose another --out, and run the command again."
-            ) from error

@@ -101,7 +101,7 @@ def read_record(path: Path) -> Record | None:
         stored = json.loads(path.read_bytes())
         fields = {key: value for key, value in stored.items() if key != "format"}
         check_format({"format": int(stored["format"])}, FORMAT, path)
-        return Record(**fields | {"origin": Origin(**fields["origin"])})
+        return Record(origin=Origin(**fields.pop("origin")), **fields)
     except (OSError, ValueError, TypeError, KeyError, AttributeError):
         return None
 
