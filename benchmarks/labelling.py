@@ -37,7 +37,7 @@ def rows(bench: Bench) -> Iterator[Row]:
 
     def pick(name: str, *flags: object) -> list[str]:
         batch, _ = bench.once(name, *DAMAGESEG, "pick", pool, "--n", BATCH, *flags)
-        return [Path(file).name for file in zipfile.ZipFile(batch).namelist() if file.startswith("images/")]
+        return [file for file in zipfile.ZipFile(batch).namelist() if file.endswith(".jpg")]
 
     first = pick("first.zip", "--classes", source / "classes.yaml")
     run, row = fit(f"picked-{BATCH}", first)

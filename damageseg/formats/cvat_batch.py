@@ -1,4 +1,7 @@
-"""A zip of photos and shapes from which CVAT makes a new task."""
+"""A zip that serves CVAT twice: as a new task's photos, and then as its annotations.
+
+The photos lie at its root, because CVAT names a task's frames by their paths in the zip.
+"""
 
 import json
 import tempfile
@@ -42,7 +45,7 @@ def write_batch(
         for name, photo in copies.items():
             upright = read_photo(photo.path)
             sizes[name] = upright.size
-            with archive.open(f"images/{name}", "w") as file:
+            with archive.open(name, "w") as file:
                 Image.fromarray(upright.pixels).save(file, "JPEG", quality=QUALITY)
         write_annotations(
             xml := Path(folder, "annotations.xml"),

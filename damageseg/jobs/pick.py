@@ -84,8 +84,9 @@ def pick(
     if skipped:
         log.warning("Skipped %d:%s", len(skipped), bullets(skipped))
     log.info(
-        "Picked %d of %d photos (%d are already labelled) into %s. In a CVAT project, choose Import dataset "
-        "and the format CVAT 1.1. That makes a new task: an upload into an existing one erases its shapes.",
+        "Picked %d of %d photos (%d are already labelled) into %s.\n"
+        "In CVAT, create a new task from this zip, with its labels.json under Labels > Raw. Then upload the "
+        "same zip as the task's annotations, in the format CVAT 1.1. Never upload into a task that holds work.",
         *(len(chosen), len(pool), taken.sum(), out),
     )
     return int(bool(skipped))

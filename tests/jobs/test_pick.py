@@ -33,13 +33,13 @@ def pick(tiny_configs, tmp_path, monkeypatch):
 
 
 def photos_in(batch):
-    return {name for name in batch if name.startswith("images/")}
+    return {name for name in batch if name.endswith(".jpg")}
 
 
 def test_a_batch_holds_upright_photos_without_exif_and_the_labels(pick):
     batch = pick("1.zip", "--n", 4, "--classes", "war6")
     images = ElementTree.fromstring(batch["annotations.xml"]).findall("image")
-    assert [f"images/{image.get('name')}" for image in images] == sorted(photos_in(batch))
+    assert [image.get("name") for image in images] == sorted(photos_in(batch))
     assert len(images) == 4 and len(json.loads(batch["labels.json"])) == 5
     for name in photos_in(batch):
         photo = Image.open(io.BytesIO(batch[name]))
