@@ -1,0 +1,47 @@
+"""`predict` with a bundle, which needs neither Lightning nor torch."""
+
+import json
+import logging
+from dataclasses import replace
+
+from damageseg.cli.options import USAGE, add_options, survey_options
+from damageseg.cli.parsing import Parser
+from damageseg.errors import UserError
+from damageseg.inference.bundle_engine import bundle_segmenter
+from damageseg.inference.threads import ahead, cores
+from damageseg.reports.survey import LARGE_SIDE, MAX_THREADS, Survey
+from damageseg.runs.bundle import Bundle
+from damageseg.runs.configs import Config
+
+log = logging.getLogger(__name__)
+
+TRAINING_KEYS = ("task", "seed_everything", "log_images", "trainer", "model", "data")
+
+
+def predict(bundle: Bundle, config: Config, flags: list[str]) -> int:
+    if unusable := [flag for flag in flags if flag.startswith(("--trainer", "--model", "--data"))]:
+        raise UserError(
+            f"{unusable[0]} does not apply to a bundle, which holds its own model and runs on the CPU. "
+            "Leave it out, or give --ckpt_path the run folder."
+        )
+    if unused := [key for key in TRAINING_KEYS if key in config]:
+        log.info("A bundle holds its own model, so --config is not used for: %s.", ", ".join(unused))
+    parser = Parser(
+        prog="damageseg predict", description=USAGE["predict"], usage="damageseg predict PATH... [options]"
+    )
+    add_options(parser, "predict")
+    parser.add_argument("--config", action="config", help="A YAML file with any of these options.")
+    stored = {key: value for key, value in config.items() if key not in unused}
+    options = parser.parse_args(["--config", json.dumps(stored, default=str), *flags])
+
+    lanes = min(cores(), MAX_THREADS)
+    segmenter = bundle_segmenter(bundle, lanes)
+    settings = segmenter.settings.override(options.max_side, options.stride, options.superpixels)
+    segmenter = replace(segmenter, settings=settings)
+    survey = Survey(options.paths, survey_options(options), segmenter.scheme, settings, bundle.digest)
+    # A photo may be a single window, and then only more photos keep the lanes busy.
+    at_once = lanes if 0 < settings.max_side <= LARGE_SIDE else 1
+    for prediction in ahead(segmenter.predict, survey.read(), at_once):
+        survey.write(prediction)
+    survey.wait()
+    return survey.finish()
