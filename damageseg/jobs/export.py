@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from damageseg.errors import UserError, require
 from damageseg.files import atomic
-from damageseg.runs.bundle import Bundle, open_run, write_bundle
+from damageseg.runs.bundle import SCENE, WINDOWS, Bundle, open_run, write_bundle
 from damageseg.runs.folder import Run
 
 log = logging.getLogger(__name__)
@@ -60,13 +60,13 @@ def _build(run: Run, file: Path, graphs: Path, int8: bool, roots: list[Path] | N
     verify(Bundle.open(file), model)
     if not int8:
         return
-    from damageseg.models.quantise import quantise
+    from damageseg.models.quantise import quantise, quantise_weights
 
     original = model.segmenter(Runtime.best())
     log.info("Calibrating int8 on the run's training photos.")
-    inputs = calibration_inputs(photos["train"], original, model.embedder.side if model.embedder else None)
-    for name, examples in inputs.items():
-        quantise(graphs / name, examples)
+    quantise(graphs / WINDOWS, calibration_inputs(photos["train"], original))
+    if model.embedder:
+        quantise_weights(graphs / SCENE)
     write_bundle(file, manifest | {"int8": True}, graphs)
     before, after = mious(photos["val"], original, bundle_segmenter(Bundle.open(file)))
     scores = f"run {before:.4f}, int8 bundle {after:.4f}, change {after - before:+.4f}"

@@ -23,7 +23,7 @@ from damageseg.models.onnx_graphs import example_size
 from damageseg.models.runtime import Runtime
 from damageseg.models.stored import SegmentationModel
 from damageseg.progress import progress
-from damageseg.runs.bundle import SCENE, WINDOWS, Bundle
+from damageseg.runs.bundle import Bundle
 from damageseg.runs.folder import Run
 
 TOLERANCE = 0.005  # of any probability, with both sides in float32
@@ -67,23 +67,18 @@ def run_photos(run: Run, scheme: Scheme, roots: Sequence[Path] | None) -> dict[s
     return photos
 
 
-def calibration_inputs(
-    samples: Sequence[Sample], segmenter: Segmenter, scene_side: int | None
-) -> dict[str, list[dict[str, np.ndarray]]]:
-    """Examples of each graph's inputs, by its file name."""
-    rng, settings = np.random.default_rng(0), segmenter.settings
-    windows, scenes = [], []
+def calibration_inputs(samples: Sequence[Sample], segmenter: Segmenter) -> list[dict[str, np.ndarray]]:
+    """Inputs of the window graph, as predicting these photos would make them."""
+    rng, settings, inputs = np.random.default_rng(0), segmenter.settings, []
     for index in progress(rng.permutation(len(samples))[:CALIBRATION_PHOTOS], "Reading training photos"):
         pixels = settings.read(samples[index].photo).pixels
-        size, shared = (pixels.shape[1], pixels.shape[0]), {}
-        if scene_side and (context := segmenter.engine.scene(pixels)) is not None:
-            scenes.append({"photos": resize(pixels, (scene_side, scene_side))[None]})
-            shared["context"] = context
+        size, context = (pixels.shape[1], pixels.shape[0]), segmenter.engine.scene(pixels)
+        shared = {} if context is None else {"context": context}
         for x, y in rng.permutation(grid(size, settings.window, settings.stride))[:WINDOWS_PER_PHOTO]:
             window = pixels[None, y : y + settings.window, x : x + settings.window].copy()
             position = (np.array([[x, y]]) / size).astype(np.float32)
-            windows.append({"windows": window, "positions": position, **shared})
-    return {WINDOWS: windows} | ({SCENE: scenes} if scenes else {})
+            inputs.append({"windows": window, "positions": position, **shared})
+    return inputs
 
 
 def mious(samples: Sequence[Sample], *segmenters: Segmenter) -> list[float]:

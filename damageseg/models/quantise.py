@@ -37,14 +37,39 @@ def quantise(path: Path, examples: Sequence[dict[str, np.ndarray]]) -> None:
             ignored_scope=nncf.IgnoredScope(names=kept, validate=False),
             advanced_parameters=nncf.AdvancedQuantizationParameters(
                 smooth_quant_alphas=nncf.AdvancedSmoothQuantParameters(matmul=SMOOTHING),
-                backend_params={BackendParameters.EXTERNAL_DATA_DIR: str(path.parent.absolute())},
+                backend_params=_weights_folder(path),
             ),
         )
+    _replace(path, quantised)
+
+
+def quantise_weights(path: Path) -> None:
+    """For an embedder: it runs once a photo, and int8 activations would blur what every window is told."""
+    options = nncf.AdvancedCompressionParameters(backend_params=_weights_folder(path))
+    with quiet():
+        model = onnx.load(path, load_external_data=False)
+        compressed = nncf.compress_weights(
+            model,
+            mode=nncf.CompressWeightsMode.INT8_SYM,
+            ignored_scope=nncf.IgnoredScope(
+                types=["Conv"], validate=False
+            ),  # NNCF writes invalid scales for them
+            advanced_parameters=options,
+        )
+    _replace(path, compressed)
+
+
+def _weights_folder(path: Path) -> dict[str, str]:
+    return {BackendParameters.EXTERNAL_DATA_DIR: str(path.parent.absolute())}
+
+
+def _replace(path: Path, model: onnx.ModelProto) -> None:
+    onnx.load_external_data_for_model(model, str(path.parent))
     path.with_name(path.name + WEIGHTS).unlink()
-    save(onnx_ir.from_proto(quantised), path)
+    save(onnx_ir.from_proto(model), path)
 
 
 def _stays_float(node: onnx.NodeProto, weights: dict[str, Sequence[int]]) -> bool:
     """Attention, resizing, layers on one vector and depthwise convolutions lose much and gain little."""
     is_depthwise = node.op_type == "Conv" and node.input[1] in weights and weights[node.input[1]][1] == 1
-    return is_depthwise or node.op_type in ("MatMul", "Gemm", "Resize")
+    return is_depthwise or node.op_type in ("MatMul", "Gemm", "Resize", "Slice", "Reshape", "Transpose")
