@@ -1,0 +1,3 @@
+base: [shared/convnext.yaml]
+data:
+  classes: war6

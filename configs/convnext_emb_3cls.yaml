@@ -1,0 +1,1 @@
+base: [convnext_3cls.yaml, shared/embeddings.yaml]

@@ -1,0 +1,1 @@
+base: [convnext_6cls.yaml, shared/embeddings.yaml]

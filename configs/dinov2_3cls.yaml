@@ -1,0 +1,3 @@
+base: [shared/dinov2.yaml]
+data:
+  classes: war3

@@ -1,0 +1,1 @@
+base: [dinov2_3cls.yaml, shared/embeddings.yaml]

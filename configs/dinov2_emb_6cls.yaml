@@ -1,0 +1,1 @@
+base: [dinov2_6cls.yaml, shared/embeddings.yaml]

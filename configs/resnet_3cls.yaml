@@ -1,0 +1,3 @@
+base: [shared/resnet.yaml]
+data:
+  classes: war3

@@ -1,0 +1,1 @@
+base: [resnet_6cls.yaml, shared/embeddings.yaml]

@@ -1,0 +1,3 @@
+base: [shared/segformer.yaml]
+data:
+  classes: war3

@@ -1,0 +1,1 @@
+base: [segformer_3cls.yaml, shared/embeddings.yaml]

@@ -1,0 +1,1 @@
+base: [segformer_6cls.yaml, shared/embeddings.yaml]

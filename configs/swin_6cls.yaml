@@ -1,0 +1,3 @@
+base: [shared/swin.yaml]
+data:
+  classes: war6

@@ -1,0 +1,1 @@
+base: [swin_3cls.yaml, shared/embeddings.yaml]

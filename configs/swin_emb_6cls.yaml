@@ -1,0 +1,1 @@
+base: [swin_6cls.yaml, shared/embeddings.yaml]

@@ -1,0 +1,3 @@
+base: [shared/yolo.yaml]
+data:
+  classes: war3

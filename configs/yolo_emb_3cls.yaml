@@ -1,0 +1,1 @@
+base: [yolo_3cls.yaml, shared/embeddings.yaml]

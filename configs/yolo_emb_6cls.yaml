@@ -1,0 +1,1 @@
+base: [yolo_6cls.yaml, shared/embeddings.yaml]

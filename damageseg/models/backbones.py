@@ -1,0 +1,221 @@
+"""From a model's name to its settings and weights, and from its stored settings back to the model.
+
+A `Backbone` is the recipe, in plain values. Encoders and embedders make their modules from it.
+"""
+
+import inspect
+import json
+import logging
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+from torch.overrides import TorchFunctionMode
+
+from damageseg.errors import UserError
+from damageseg.models import hub
+
+log = logging.getLogger(__name__)
+
+IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+YOLO_NAME = re.compile(r"yolov?\d+[nsmlx](-seg)?")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a backbone came from. It may hold a local path, so it is never stored."""
+
+    name: str
+    option: str
+    source: str | Path
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        """The hub, its HTTP client and three model libraries share no error type, so this takes any."""
+        try:
+            yield
+        except UserError:
+            raise
+        except Exception as error:
+            cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+            raise UserError(
+                f"{self.option} {self.name} cannot be loaded: {cause}. Check the name and the connection, "
+                f"or set {self.option} to another model or to a folder that holds a downloaded one."
+            ) from error
+
+
+@dataclass(frozen=True)
+class Backbone:
+    library: str  # timm, transformers or ultralytics
+    name: str
+    config: dict[str, Any]
+    mean: list[float]
+    std: list[float]
+    side: int  # of the images that it was trained on
+    origin: Origin | None = None  # of its pretrained weights; None leaves it untrained
+
+    def describe(self) -> dict[str, Any]:
+        """`Backbone(**description)` is the same backbone, untrained."""
+        return json.loads(json.dumps({key: value for key, value in vars(self).items() if key != "origin"}))
+
+    def timm_model(self, side: int | None = None, **arguments: Any) -> Any:
+        import timm
+
+        arguments = {**self.config["arguments"], **arguments}
+        if self.config["fixed_input_size"]:
+            arguments["img_size"] = side or self.side
+        if self.origin is None:
+            return timm.create_model(self.config["architecture"], **arguments)
+        with self.origin.loading(), _quiet("timm"), NoRandomWeights():
+            weights = {"file": str(hub.find_weights(self.origin.source)), "custom_load": False}
+            return timm.create_model(
+                self.config["architecture"], pretrained=True, pretrained_cfg_overlay=weights, **arguments
+            )
+
+    def transformers_config(self, **changes: Any) -> Any:
+        from transformers import AutoConfig
+
+        return AutoConfig.for_model(**{**self.config, **changes})
+
+    def transformers_model(self, classes: Any, **changes: Any) -> Any:
+        """`classes` is one of transformers' mappings from configs to models, such as `MODEL_MAPPING`."""
+        from transformers.utils import logging as messages
+
+        config = self.transformers_config(**changes)
+        model_class = classes[type(config)]
+        # Checkpoints seldom hold the optional pooling layer, which would then be random.
+        has_pooler = "add_pooling_layer" in inspect.signature(model_class.__init__).parameters
+        arguments = {"add_pooling_layer": False} if has_pooler else {}
+        if self.origin is None:
+            return model_class(config, **arguments)
+        bars = messages.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True}))
+        try:
+            with self.origin.loading(), _quiet("transformers"):
+                folder = hub.find_weights(self.origin.source).parent
+                model, report = model_class.from_pretrained(
+                    folder, config=config, dtype=torch.float32, output_loading_info=True, **arguments
+                )
+                if missing := sorted(report["missing_keys"]):
+                    raise ValueError(f"its weights lack {len(missing)} tensors, such as {missing[0]}")
+        finally:
+            messages.set_tqdm_hook(bars)
+        return model.train()
+
+
+def find_backbone(name: str, option: str, pretrained: bool = True) -> Backbone:
+    """Look up a local folder, a hub id, a YOLO name or a timm name. Errors name `option`."""
+    folder = Path(name).expanduser()
+    origin = Origin(name, option, folder if (folder / "config.json").is_file() else name)
+    with origin.loading():
+        if isinstance(origin.source, Path) or re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
+            settings = _from_files(origin.source)
+        elif YOLO_NAME.fullmatch(name):
+            from damageseg.models.yolo import yolo_settings
+
+            settings = yolo_settings(name)
+        else:
+            settings, repository = _from_timm_name(name, pretrained)
+            origin = Origin(name, option, repository)
+    return Backbone(**settings, origin=origin if pretrained else None)
+
+
+def _from_timm_name(name: str, pretrained: bool) -> tuple[dict[str, Any], str]:
+    import timm
+
+    if not timm.is_model(name):
+        raise ValueError("it is no timm name, YOLO name, hub id or folder with a config.json")
+    known: Any = timm.models.get_pretrained_cfg(name)
+    if pretrained and not (known and known.hf_hub_id):
+        raise ValueError("timm lists no weights for it on the Hugging Face hub")
+    known = known or timm.models.PretrainedCfg()
+    return _timm_settings(name, {}, known.to_dict()), known.hf_hub_id or name
+
+
+def _timm_settings(name: str, arguments: dict[str, Any], training: dict[str, Any]) -> dict[str, Any]:
+    fixed = training.get("fixed_input_size", False)
+    config = {"architecture": name, "arguments": arguments, "fixed_input_size": fixed}
+    return {
+        "library": "timm",
+        "name": name,
+        "config": config,
+        "mean": list(training["mean"]),
+        "std": list(training["std"]),
+        "side": training["input_size"][-1],
+    }
+
+
+def _from_files(source: str | Path) -> dict[str, Any]:
+    config = _read_json(source, "config.json")
+    if "pretrained_cfg" in config:
+        return _timm_settings(config["architecture"], config.get("model_args", {}), config["pretrained_cfg"])
+    from transformers import CONFIG_MAPPING
+
+    if config.get("model_type") not in CONFIG_MAPPING or "vision_config" in config:
+        raise ValueError("it has no config.json of an image model that timm or transformers can build")
+    unwanted = {"architectures", "auto_map", "id2label", "label2id", "dtype", "torch_dtype"}
+    preprocessor = _read_json(source, "preprocessor_config.json")
+    if not preprocessor:
+        log.info("%s has no preprocessor_config.json, so ImageNet's colour statistics are used.", source)
+    size = preprocessor.get("crop_size") or preprocessor.get("size") or config.get("image_size", 224)
+    return {
+        "library": "transformers",
+        "name": config["model_type"] if isinstance(source, Path) else source,
+        "config": {
+            **{key: value for key, value in config.items() if key not in unwanted and key[:1] != "_"},
+            # The classifier goes unused, but its size must match the weights.
+            **({"num_labels": len(config["id2label"])} if "id2label" in config else {}),
+        },
+        "mean": preprocessor.get("image_mean", IMAGENET_MEAN),
+        "std": preprocessor.get("image_std", IMAGENET_STD),
+        "side": min(filter(None, size.values())) if isinstance(size, dict) else size,
+    }
+
+
+def _read_json(source: str | Path, filename: str) -> dict[str, Any]:
+    path = hub.find_file(source, filename)
+    return json.loads(path.read_bytes()) if path else {}
+
+
+@contextmanager
+def _quiet(library: str) -> Iterator[None]:
+    """Hide load reports about the heads and late blocks that are left out on purpose."""
+    logger = logging.getLogger(library)
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+class NoRandomWeights(TorchFunctionMode):
+    """Inside it, weights start as zeros: drawing them takes seconds, and stored ones replace them.
+
+    The meta device would be quicker still, but loses the buffers that models compute and do not store.
+    """
+
+    DRAWS = frozenset({"uniform_", "normal_", "kaiming_uniform_", "trunc_normal_", "erfinv_"})
+
+    def __torch_function__(self, func: Callable, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if getattr(func, "__name__", "") not in self.DRAWS:
+            return func(*args, **kwargs)
+        with torch.no_grad():
+            return (args[0] if args else kwargs["tensor"]).zero_()
+
+
+class Normalise(nn.Module):
+    """From pixels in 0..1 to what a backbone was trained on."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
+        self.mean = nn.Buffer(torch.tensor(backbone.mean).view(3, 1, 1), persistent=False)
+        self.std = nn.Buffer(torch.tensor(backbone.std).view(3, 1, 1), persistent=False)
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        return ((pixels - self.mean) / self.std).to(self.mean.dtype)
