@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from damageseg.errors import UserError
 from damageseg.files import atomic, check_format, digest
-from damageseg.models.backbones import Backbone, Normalise, NoRandomWeights, find_backbone
+from damageseg.models.backbones import Backbone, NoRandomWeights, Normalise, find_backbone
 
 FORMAT = 1
 OPTION = "--data.embedder"

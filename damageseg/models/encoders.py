@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from damageseg.errors import UserError
-from damageseg.models.backbones import Backbone, Normalise, NoRandomWeights
+from damageseg.models.backbones import Backbone, NoRandomWeights, Normalise
 
 PAPER_BLOCKS, PAPER_DEPTH = (1, 7, 12, 20), 24
 MOST_MAPS = 5
@@ -111,14 +111,14 @@ class TimmEncoder(Encoder):
 class VitEncoder(Encoder):
     """A plain ViT from transformers, without the blocks after the last one that is read."""
 
-    def __init__(self, backbone: Backbone, side: int) -> None:
+    def __init__(self, backbone: Backbone, side: int, blocks: list[int] | None = None) -> None:
         from transformers import MODEL_MAPPING
 
         super().__init__(backbone)
         config = backbone.transformers_config()
         if not isinstance(getattr(config, "patch_size", None), int):
             raise UserError(f"--model.encoder {backbone.name} is no image backbone. Choose another.")
-        self.blocks = pick_blocks(config.num_hidden_layers)
+        self.blocks = blocks or pick_blocks(config.num_hidden_layers)
         self.strides = [config.patch_size] * len(self.blocks)
         self.channels = [config.hidden_size] * len(self.blocks)
         check_side(side, config.patch_size)

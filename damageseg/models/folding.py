@@ -1,9 +1,33 @@
 """Removing from a network what only training needs."""
 
+from itertools import pairwise
+
 from torch import nn
+from torch.nn.utils import fuse_conv_bn_eval
 
 
 def fold_for_inference(network: nn.Module) -> None:
+    """Change an eval network in place. A module with a `fold` method is left to do its own part.
+
+    A batch norm is folded only where it is known to follow the convolution declared before it: in a
+    pre-activation block, for one, it does not.
+    """
+    from timm.models import FeatureListNet
+    from timm.models.resnet import BasicBlock, Bottleneck
+
     for module in list(network.modules()):
-        if hasattr(module, "fold"):
-            module.fold()
+        if callable(fold := getattr(module, "fold", None)):
+            fold()
+        elif type(module) in (nn.Sequential, FeatureListNet, BasicBlock, Bottleneck):
+            fold_pairs(module)
+        for name, child in module.named_children():
+            if isinstance(child, nn.Dropout):
+                setattr(module, name, nn.Identity())
+    network.eval().requires_grad_(False)
+
+
+def fold_pairs(module: nn.Module) -> None:
+    for (conv_name, conv), (norm_name, norm) in pairwise(list(module.named_children())):
+        if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
+            setattr(module, conv_name, fuse_conv_bn_eval(conv, norm))
+            setattr(module, norm_name, nn.Identity())

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
 
 
 def shifted_resize(source: int, target: int, kernel: int) -> Tensor:
@@ -56,3 +57,12 @@ class Block(nn.Module):
         if self.small:
             parts.append(self.small(small, size))
         return self.activation(self.norm(sum(parts[1:], parts[0])))
+
+    def fold(self) -> None:
+        norm = self.norm
+        if not isinstance(norm, nn.BatchNorm2d) or norm.running_var is None or self.same is None:
+            return  # with no full-size convolution, nothing could carry the bias
+        if self.small:
+            scale = norm.weight / (norm.running_var + norm.eps).sqrt()
+            self.small.taps.weight.mul_(scale.repeat(self.small.kernel**2).view(-1, 1, 1, 1))
+        self.same, self.norm = fuse_conv_bn_eval(self.same, norm), nn.Identity()
