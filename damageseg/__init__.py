@@ -13,6 +13,8 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")  # also for NNCF
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+# Idle torch threads spin for milliseconds by default, which is ruinous once anything else wants a core.
+os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 
 def load(

@@ -33,7 +33,18 @@ def write_configs(folder):
         "model": {"encoder": encoder, "lr": 0.01, "options": {"dropout": 0.1}},
         "data": {"embedder": embedder, "window": 64, "stride": 48},
     }
-    fast = {"base": "fast.yaml", "trainer": trainer, "data": {"embedder": embedder, "classes": "war3"}}
+    fast = {
+        "base": "fast.yaml",
+        "trainer": trainer,
+        "data": {
+            "embedder": embedder,
+            "classes": "war3",
+            "min_side": 70,
+            "window": 56,
+            "stride": 56,
+            "views": 2,
+        },
+    }
     for name, config in {"tiny.yaml": tiny, "tiny_fast.yaml": fast}.items():
         (folder / name).write_text(yaml.safe_dump(config))
     return folder

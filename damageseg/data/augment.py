@@ -10,6 +10,12 @@ import numpy as np
 COARSENESS = 8
 
 
+def seed_transforms(transforms: A.Compose, rng: np.random.Generator) -> None:
+    """Left alone, they repeat in every worker and epoch; `set_random_seed` gives all the same draws."""
+    transforms.set_random_state(rng, random.Random(int(rng.integers(2**63))))
+    cv2.setRNGSeed(int(rng.integers(2**31)))
+
+
 class CoarseElastic(A.ElasticTransform):
     """The same smooth field, drawn on a coarse grid: blurring at full size costs 100 ms a window."""
 
@@ -40,10 +46,7 @@ class Augment:
         self, pixels: np.ndarray, mask: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray, bool]:
         """The changed pixels and mask, and whether they were mirrored: the position must follow."""
-        # Left alone, albumentations repeats its draws in every worker and epoch. Its
-        # `set_random_seed` would give each transform the same ones.
-        self.transforms.set_random_state(rng, random.Random(int(rng.integers(2**63))))
-        cv2.setRNGSeed(int(rng.integers(2**31)))
+        seed_transforms(self.transforms, rng)
         if mirrored := rng.random() < 0.5:
             pixels, mask = cv2.flip(pixels, 1), cv2.flip(mask, 1)
         changed = self.transforms(image=pixels, mask=mask)

@@ -64,8 +64,8 @@ class ScoredPhoto:
 
 
 class ScoredPhotos(Dataset[ScoredPhoto | None]):
-    def __init__(self, entries: Sequence[Entry]) -> None:
-        self.entries = entries
+    def __init__(self, entries: Sequence[Entry], settings: Settings) -> None:
+        self.entries, self.window = entries, settings.window
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -76,4 +76,6 @@ class ScoredPhotos(Dataset[ScoredPhoto | None]):
         entry = self.entries[index]
         photo = Photo(np.load(entry.pixels), entry.sample.size)
         context = np.load(entry.context) if entry.context else None
+        if context is not None and context.ndim > 1 and max(entry.size) > self.window:
+            context = None  # `predict` would take each window's own tokens
         return ScoredPhoto(index, Prepared(photo, context=context), np.load(entry.mask))

@@ -1,6 +1,5 @@
 """Labelled photos in the cache: each one decoded, painted and embedded once."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,14 +11,12 @@ from damageseg.classes import Scheme
 from damageseg.data.cache import cached, load
 from damageseg.errors import UserError, bullets
 from damageseg.formats.paint import paint
-from damageseg.formats.photos import Size, scaled_size
+from damageseg.formats.photos import Size
 from damageseg.formats.sample import Sample
 from damageseg.inference.settings import Settings
 from damageseg.inference.threads import ahead, cores
 from damageseg.models.engine import Embed
 from damageseg.progress import progress
-
-log = logging.getLogger(__name__)
 
 MAX_THREADS = 8  # each holds a full-size photo
 
@@ -57,10 +54,9 @@ def cache_photos(
 
 def _cache_photo(sample: Sample, scheme: Scheme, settings: Settings, scored: bool) -> Entry:
     size = settings.working_size(sample.size)
-    pixel_key = (sample.digest, scaled_size(sample.size, settings.max_side), size)
     mask_size = sample.size if scored else size
     mask_key = (sample.label_digest, sample.size, mask_size, scheme.label_ids, scheme.smaller_on_top)
-    pixels = cached("photos", pixel_key, lambda: settings.read(sample.photo).pixels)
+    pixels = cached("photos", (sample.digest, size), lambda: settings.read(sample.photo).pixels)
     return Entry(sample, size, pixels, cached("masks", mask_key, lambda: paint(sample, scheme, mask_size)))
 
 
@@ -71,9 +67,6 @@ def with_embeddings(entries: list[Entry], embed: Embed, rank: int, ranks: int) -
         key = (entry.pixels.stem, embed.embedder.fingerprint, embed.runtime.precision)
         return replace(entry, context=cached("embeddings", key, lambda: embed(load(entry.pixels))))
 
-    start = len(entries) * rank // ranks
-    done = {
-        index: embedded(entries[index])
-        for index in progress(np.roll(range(len(entries)), -start), "Embedding")
-    }
+    order = np.roll(range(len(entries)), -(len(entries) * rank // ranks))
+    done = {index: embedded(entries[index]) for index in progress(order, "Embedding")}
     return [done[index] for index in range(len(entries))]

@@ -1,6 +1,7 @@
 """The DataModule for photos with masks."""
 
 import logging
+import statistics
 from dataclasses import replace
 from typing import Literal
 
@@ -12,8 +13,10 @@ from damageseg.data.base import SPLITS, TaskData, check_range, global_seed
 from damageseg.data.copy_paste import CopyPaste
 from damageseg.data.datasets import ScoredPhotos, TrainingWindows
 from damageseg.data.entries import Entry, cache_photos, with_embeddings
+from damageseg.data.views import TokenWindows, in_whole_patches, over_whole_photos, with_views
 from damageseg.errors import UserError
 from damageseg.formats.labelled import Labelled, load_labelled
+from damageseg.formats.photos import scaled_size
 from damageseg.inference.settings import Settings
 from damageseg.models.embedder import Embedder, load_embedder
 from damageseg.models.engine import Embed
@@ -41,7 +44,10 @@ class SegmentationData(TaskData):
         group_by: str | None = None,
         split_seed: int | None = None,
         embedder: str | None = None,
+        token_depths: list[float] | None = None,
+        views: int | None = None,
         max_side: int = 2048,
+        min_side: int = 0,
         window: int = 224,
         stride: int = 180,
         batch_size: int = 96,
@@ -61,7 +67,10 @@ class SegmentationData(TaskData):
             group_by: `folder` or a CSV that links photos to buildings; a building stays in one split.
             split_seed: Seed of the 85:15 split, if not seed_everything.
             embedder: The frozen model that embeds each photo: a timm or transformers id, or a folder.
+            token_depths: Embed a grid of tokens, from the blocks at these shares of the embedder's depth.
+            views: With tokens, the augmented views of each photo to embed; by default fewer for more photos.
             max_side: Larger photos are scaled down to this; 0 keeps native resolution.
+            min_side: Photos with a side shorter than this, or than a window, are enlarged.
             window: Side of the windows that the network sees.
             stride: Distance between windows.
             batch_size: The effective batch, over all devices. It shrinks to give 15 steps an epoch.
@@ -76,7 +85,16 @@ class SegmentationData(TaskData):
         check_range("data.copy_paste", copy_paste, 0, 1)
         self.classes, self.damage, self.empty, self.group_by = classes, damage or [], empty, group_by
         self.split_seed, self.embedder_name = split_seed, embedder
-        self.training_settings = Settings(window, stride, min_side=window, max_side=max_side)
+        self.training_settings = Settings(window, stride, max(window, min_side), max_side)
+        self.token_depths, self.views = token_depths or [], views
+        for depth in self.token_depths:
+            check_range("data.token_depths", depth, 0, 1)
+        check_range("data.views", 1 if views is None else views, 1)
+        if token_depths and (copy_paste or not max_side):
+            raise UserError(
+                "Tokens are embedded once, from whole photos: "
+                "--data.max_side cannot be 0, and --data.copy_paste must be."
+            )
         self.class_weights, self.rare_windows, self.copy_paste = class_weights, rare_windows, copy_paste
         self.entries: dict[str, list[Entry]] = {}
         self.earlier: SegmentationModel | None = None  # a model that is only a starting point
@@ -88,21 +106,35 @@ class SegmentationData(TaskData):
             return
         self.labelled = self._read(splits)
         self.scheme = self.labelled.scheme
+        if model := self.trained or self.earlier:
+            self.embedder = model.embedder
+        else:
+            self.embedder = (
+                load_embedder(self.embedder_name, self.token_depths) if self.embedder_name else None
+            )
+        if self.patch:
+            self.training_settings = in_whole_patches(self.training_settings, self.patch)
         self.settings = self.trained.settings if self.trained else self._learned_settings()
         settings = {split: self.training_settings if split == "train" else self.settings for split in splits}
         samples = {split: self.labelled.splits[split] for split in splits}
         entries = cache_photos(samples, self.scheme, settings, self.labelled.problems)
-        if model := self.trained or self.earlier:
-            self.embedder = model.embedder
-        else:
-            self.embedder = load_embedder(self.embedder_name) if self.embedder_name else None
-        if self.embedder:
+        if self.embedder and self.patch and "train" in splits:
+            entries["train"] = with_views(entries["train"], self.views, self.embedder)
+        if self.embedder and (
+            "train" in splits or not self.patch
+        ):  # one scoring gains nothing by cached tokens
             embed = Embed(self.embedder, self.runtime)
             entries = {split: with_embeddings(some, embed, *self.ranks) for split, some in entries.items()}
         self.entries |= entries
-        self.scoring |= {split: ScoredPhotos(entries[split]) for split in splits if split != "train"}
+        self.scoring |= {
+            split: ScoredPhotos(entries[split], self.settings) for split in splits if split != "train"
+        }
         if "train" in splits:
             self._prepare_training(entries["train"])
+
+    @property
+    def patch(self) -> int:
+        return self.embedder.patch if self.embedder else 0
 
     def _read(self, needed: tuple[str, ...]) -> Labelled:
         labelled = load_labelled(
@@ -132,13 +164,16 @@ class SegmentationData(TaskData):
 
     def _learned_settings(self) -> Settings:
         settings = self.training_settings
-        sides = [max(settings.working_size(sample.size)) for sample in self.labelled.splits["train"]]
-        return replace(settings, max_side=int(np.quantile(sides or [0], SCALE_QUANTILE, method="higher")))
+        sides = [max(scaled_size(sample.size, settings.max_side)) for sample in self.labelled.splits["train"]]
+        learned = replace(settings, max_side=int(np.quantile(sides or [0], SCALE_QUANTILE, method="higher")))
+        return over_whole_photos(learned) if self.patch else learned
 
     def _prepare_training(self, entries: list[Entry]) -> None:
         settings = self.training_settings
         paste = CopyPaste(entries, self.scheme, settings.window, self.copy_paste) if self.copy_paste else None
-        self.training = TrainingWindows(entries, settings, paste)
+        self.training = (
+            TokenWindows(entries, settings) if self.patch else TrainingWindows(entries, settings, paste)
+        )
         self.loss_weights = [entry.weight for entry in self.scheme.classes]
         if self.rare_windows or self.class_weights == "data":
             counts = self.training.pixel_counts(len(self.scheme))
@@ -164,8 +199,9 @@ class SegmentationData(TaskData):
             f"{entry.name} ({f'{entry.role}, ' if entry.role else ''}weight {weight:.2g})"
             for entry, weight in zip(self.scheme.classes, self.loss_weights, strict=True)
         )
+        width, height = statistics.mode(entry.size for entry in self.entries["train"])
         return (
             f"Classes: {', '.join(classes)}.\n"
             f"Photos: {len(self.labelled.splits['train'])} train, {len(self.labelled.splits['val'])} val, "
-            f"at a working size of {self.settings.max_side} px."
+            f"seen at about {width} x {height} px."
         )

@@ -1,7 +1,7 @@
 """Photos as they come, turned into upright 8-bit RGB."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,11 +43,10 @@ class Photo:
     size: Size  # the full upright size
 
     @classmethod
-    def from_array(cls, array: np.ndarray, max_side: int = 0) -> "Photo":
+    def from_array(cls, array: np.ndarray) -> "Photo":
         """From grey, RGB or RGBA pixels of 8 or 16 bits."""
         pixels = _rgb(np.asarray(array))
-        size = (pixels.shape[1], pixels.shape[0])
-        return cls(resize(pixels, scaled_size(size, max_side)), size)
+        return cls(pixels, (pixels.shape[1], pixels.shape[0]))
 
 
 def scaled_size(size: Size, max_side: int) -> Size:
@@ -94,14 +93,19 @@ def photo_size(path: Path) -> Size:
 
 
 def read_photo(path: Path, max_side: int = 0) -> Photo:
+    return read_resized(path, lambda size: scaled_size(size, max_side))
+
+
+def read_resized(path: Path, resized: Callable[[Size], Size]) -> Photo:
+    """`resized` gives the size wanted, from the full upright one."""
     with open_photo(path) as image:
         orientation = _orientation(image)
         size = _turned(image.size, orientation)
         if image.format in ("JPEG", "MPO"):  # these decode at 1/2, 1/4 or 1/8 for a part of the cost
-            image.draft(None, scaled_size(image.size, max_side))
+            image.draft(None, _turned(resized(size), orientation))
         # Turning comes before resizing, whose rounding is not the same in every direction.
         array = _array(image.transpose(UPRIGHT[orientation]) if orientation in UPRIGHT else image)
-    pixels = resize(_rgb(array), scaled_size(size, max_side))
+    pixels = resize(_rgb(array), resized(size))
     return Photo(np.require(pixels, requirements="W"), size)
 
 

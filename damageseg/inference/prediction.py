@@ -1,6 +1,5 @@
 """What a model says about one photo."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
@@ -9,11 +8,12 @@ import numpy as np
 from damageseg.classes import Scheme
 
 
-@dataclass(frozen=True)
 class Prediction:
-    mask: np.ndarray  # [height, width] uint8 class ids, at the photo's full upright size
-    scheme: Scheme
-    uncertainty: float  # mean over pixels of one minus the winning probability
+    # Not a dataclass: Lightning would take it apart in search of tensors, and refuses the frozen scheme.
+    def __init__(self, mask: np.ndarray, scheme: Scheme, uncertainty: float) -> None:
+        self.mask = mask  # [height, width] uint8 class ids, at the photo's full upright size
+        self.scheme = scheme
+        self.uncertainty = uncertainty  # mean over pixels of one minus the winning probability
 
     @cached_property
     def pixels(self) -> list[int]:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from damageseg.errors import UserError
-from damageseg.formats.photos import Photo, Size, read_photo, resize, scaled_size
+from damageseg.formats.photos import Photo, Size, read_resized, resize, scaled_size
 
 MAX_ENLARGED_WINDOWS = 16  # along the long side, so that enlarging a thin strip stays cheap
 
@@ -19,6 +19,7 @@ class Settings:
     min_side: int  # photos with a shorter side are enlarged
     max_side: int  # larger photos are scaled down; 0 keeps native resolution
     superpixels: bool = False
+    multiple: int = 1  # sides are rounded to it, so that no token covers part of a patch
 
     def __post_init__(self) -> None:
         if self.window < 1 or self.stride < 1:
@@ -39,18 +40,18 @@ class Settings:
     def working_size(self, size: Size) -> Size:
         """The size at which the network sees a photo of this full size."""
         width, height = scaled_size(size, self.max_side)
-        scale = self.min_side / min(width, height)
-        if scale <= 1:
-            return width, height
+        scale = max(self.min_side / min(width, height), 1)
         limit = max(width, height, MAX_ENLARGED_WINDOWS * self.min_side)
-        return min(round(width * scale), limit), min(round(height * scale), limit)
+        width, height = (
+            round(min(side * scale, limit) / self.multiple) * self.multiple for side in (width, height)
+        )
+        return width, height
 
     def read(self, source: str | Path | np.ndarray) -> Photo:
         """The upright photo at its working size."""
-        if isinstance(source, np.ndarray):
-            photo = Photo.from_array(source, self.max_side)
-        else:
-            photo = read_photo(Path(source), self.max_side)
+        if not isinstance(source, np.ndarray):
+            return read_resized(Path(source), self.working_size)
+        photo = Photo.from_array(source)
         return Photo(resize(photo.pixels, self.working_size(photo.size)), photo.size)
 
     def describe(self) -> str:

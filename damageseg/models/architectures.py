@@ -11,6 +11,7 @@ from damageseg.models.backbones import Backbone, NoRandomWeights, find_backbone
 from damageseg.models.encoders import build_encoder
 from damageseg.models.fused import ACTIVATIONS, Context, FusedSegFormer, FusedUNet, Style
 from damageseg.models.network import Network
+from damageseg.models.token_decoder import TokenDecoder
 
 FORMAT = 1
 
@@ -19,7 +20,7 @@ FORMAT = 1
 class Plan:
     """What every builder is told. Its keyword-only parameters are the architecture's options."""
 
-    backbone: Backbone
+    backbone: Backbone | None
     classes: int
     context_width: int
     window: int
@@ -35,12 +36,16 @@ def _fused(
     convolutions: int = 1,
     frozen_stages: int = 0,
     input_side: int | None = None,
+    recompute: bool = False,
 ) -> Network:
     _check("activation", activation, activation in list(ACTIVATIONS), f"one of {', '.join(ACTIVATIONS)}")
     _check("dropout", dropout, isinstance(dropout, int | float) and 0 <= dropout < 1, "from 0 to below 1")
     _check("convolutions", convolutions, type(convolutions) is int and convolutions in (1, 2), "1 or 2")
     _check("frozen_stages", frozen_stages, type(frozen_stages) is int and 0 <= frozen_stages <= 4, "0 to 4")
     _check("input_side", input_side, input_side is None or type(input_side) is int, "whole pixels, or null")
+    if plan.backbone is None:
+        raise UserError("This --model.architecture needs a --model.encoder, such as resnet50.")
+    _check("recompute", recompute, isinstance(recompute, bool), "true or false")
     if input_side:
         encoder = build_encoder(plan.backbone, input_side, "model.options.input_side")
     else:
@@ -52,15 +57,27 @@ def _fused(
         )
     if frozen_stages:
         encoder.freeze(frozen_stages)
+    if recompute:
+        encoder.recompute()
     context = Context(encoder.channels[-1], plan.context_width, plan.position)
     network = network_class(encoder, context, plan.classes, Style(activation, dropout, convolutions))
     network.input_side = input_side
     return network
 
 
+def _tokens(plan: Plan, *, width: int = 96, detail: int = 16, dropout: float = 0.1) -> Network:
+    _check("width", width, type(width) is int and width > 0, "a number of channels")
+    _check("detail", detail, type(detail) is int and detail > 0, "a number of channels")
+    _check("dropout", dropout, isinstance(dropout, int | float) and 0 <= dropout < 1, "from 0 to below 1")
+    if plan.backbone or not plan.context_width:
+        raise UserError("The tokens architecture has no --model.encoder: its backbone is --data.embedder.")
+    return TokenDecoder(plan.context_width, plan.classes, width, detail, dropout)
+
+
 ARCHITECTURES: dict[str, Callable[..., Network]] = {
     "unet": partial(_fused, FusedUNet),
     "segformer": partial(_fused, FusedSegFormer),
+    "tokens": _tokens,
 }
 
 
@@ -70,14 +87,14 @@ def build_network(
     classes: int,
     context_width: int,
     window: int,
-    encoder: str,
+    encoder: str | None,
     pretrained: bool,
     position: bool,
     **options: Any,
 ) -> Network:
     """A network to train. A `context_width` of 0 means no scene embedding."""
     options = _with_defaults(architecture, options)
-    backbone = find_backbone(encoder, "--model.encoder", pretrained)
+    backbone = find_backbone(encoder, "--model.encoder", pretrained) if encoder else None
     return _assemble(architecture, Plan(backbone, classes, context_width, window, position), options)
 
 
@@ -89,7 +106,8 @@ def restore_network(description: dict[str, Any]) -> Network:
     options = _with_defaults(architecture, description["options"])
     sizes = {key: description[key] for key in ("classes", "context_width", "window", "position")}
     with NoRandomWeights():
-        return _assemble(architecture, Plan(Backbone(**description["backbone"]), **sizes), options)
+        backbone = Backbone(**description["backbone"]) if description["backbone"] else None
+        return _assemble(architecture, Plan(backbone, **sizes), options)
 
 
 def _assemble(architecture: str, plan: Plan, options: dict[str, Any]) -> Network:
@@ -98,7 +116,7 @@ def _assemble(architecture: str, plan: Plan, options: dict[str, Any]) -> Network
         "format": FORMAT,
         "architecture": architecture,
         **vars(plan),
-        "backbone": plan.backbone.describe(),
+        "backbone": plan.backbone.describe() if plan.backbone else None,
         "options": options,
     }
     return network

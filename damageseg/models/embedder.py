@@ -1,7 +1,8 @@
-"""The frozen model that sums up a whole photo as one vector."""
+"""Frozen models whose answer for a photo is cached: one vector for the scene, or a grid of tokens."""
 
 import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,27 +10,48 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
+from torch.nn.functional import layer_norm
 
 from damageseg.errors import UserError
 from damageseg.files import atomic, check_format, digest
 from damageseg.models.backbones import Backbone, NoRandomWeights, Normalise, find_backbone
+from damageseg.models.encoders import VitEncoder
 
 FORMAT = 1
 OPTION = "--data.embedder"
 
 
 class Embedder(nn.Module):
-    """Pixels [N,3,side,side] in 0..1 to [N,width]. Make one with `load_embedder` or `restore_embedder`."""
+    """Make one with `load_embedder` or `restore_embedder`."""
 
+    width: int
+    patch = 0  # pixels to a token's side; 0 for a scene embedder
     fingerprint: str
 
-    def __init__(self, backbone: Backbone) -> None:
+    def __init__(self, backbone: Backbone, depths: Sequence[float] = ()) -> None:
         super().__init__()
-        self.backbone, self.name, self.side = backbone, backbone.name, backbone.side
+        self.name, self.side = backbone.name, backbone.side
+        self.description = {"backbone": backbone.describe(), "depths": list(depths)}
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(False)
+
+    def save(self, path: Path) -> None:
+        description = {"format": FORMAT, "fingerprint": self.fingerprint} | self.description
+        weights = {name: tensor.cpu().contiguous() for name, tensor in self.state_dict().items()}
+        with atomic(path) as scratch:
+            save_file(weights, scratch, {"damageseg": json.dumps(description)})
+
+
+class SceneEmbedder(Embedder):
+    """Pixels [N,3,side,side] in 0..1 to [N,width]."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__(backbone)
         self.normalise = Normalise(backbone)
         if backbone.library == "timm":
             self.model = backbone.timm_model(num_classes=0)
-            self.width: int = self.model.head_hidden_size
+            self.width = self.model.head_hidden_size
         elif backbone.library == "transformers" and hasattr(backbone.transformers_config(), "num_channels"):
             from transformers import MODEL_MAPPING
 
@@ -40,10 +62,6 @@ class Embedder(nn.Module):
             raise UserError(
                 f"{OPTION} {self.name} cannot embed photos. Name a timm or transformers backbone."
             )
-        self.requires_grad_(False).eval()
-
-    def train(self, mode: bool = True) -> Self:
-        return super().train(False)
 
     def forward(self, pixels: Tensor) -> Tensor:
         output = self.model(self.normalise(pixels))
@@ -54,15 +72,26 @@ class Embedder(nn.Module):
         last = output.last_hidden_state  # [N,C,H,W] or [N,tokens,C]
         return last.mean((2, 3)) if last.ndim == 4 else last.mean(1)
 
-    def save(self, path: Path) -> None:
-        description = {
-            "format": FORMAT,
-            "backbone": self.backbone.describe(),
-            "fingerprint": self.fingerprint,
-        }
-        weights = {name: tensor.cpu().contiguous() for name, tensor in self.state_dict().items()}
-        with atomic(path) as scratch:
-            save_file(weights, scratch, {"damageseg": json.dumps(description)})
+
+class TokenEmbedder(Embedder):
+    """Pixels [N,3,H,W] in 0..1 to [N,H/patch,W/patch,width], from the blocks at these shares of its depth."""
+
+    def __init__(self, backbone: Backbone, depths: Sequence[float]) -> None:
+        super().__init__(backbone, depths)
+        config = backbone.transformers_config() if backbone.library == "transformers" else None
+        if not isinstance(getattr(config, "patch_size", None), int) or hasattr(config, "depths"):
+            raise UserError(
+                f"{OPTION} {self.name} gives no grid of tokens. "
+                "Name a plain ViT from transformers, such as facebook/dinov2-base."
+            )
+        assert config
+        blocks = sorted({max(round(depth * config.num_hidden_layers), 1) - 1 for depth in depths})
+        self.encoder = VitEncoder(backbone, 2 * config.patch_size, blocks)
+        self.patch, self.width = config.patch_size, sum(self.encoder.channels)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        grids = (found.permute(0, 2, 3, 1) for found in self.encoder(pixels))
+        return torch.cat([layer_norm(grid, grid.shape[-1:]) for grid in grids], -1)
 
 
 def fingerprint(module: nn.Module, settings: dict[str, Any]) -> str:
@@ -72,9 +101,14 @@ def fingerprint(module: nn.Module, settings: dict[str, Any]) -> str:
     return digest(settings, weights.hexdigest())
 
 
-def load_embedder(name: str) -> Embedder:
-    embedder = Embedder(find_backbone(name, OPTION))
-    embedder.fingerprint = fingerprint(embedder, embedder.backbone.describe())
+def _build(backbone: Backbone, depths: Sequence[float]) -> Embedder:
+    embedder = TokenEmbedder(backbone, depths) if depths else SceneEmbedder(backbone)
+    return embedder.requires_grad_(False).eval()
+
+
+def load_embedder(name: str, depths: Sequence[float] = ()) -> Embedder:
+    embedder = _build(find_backbone(name, OPTION), depths)
+    embedder.fingerprint = fingerprint(embedder, embedder.description)
     return embedder
 
 
@@ -84,7 +118,7 @@ def restore_embedder(path: Path) -> Embedder:
             stored = json.loads((file.metadata() or {}).get("damageseg", "null"))
             description = check_format(stored, FORMAT, path)
             with NoRandomWeights():
-                embedder = Embedder(Backbone(**description["backbone"]))
+                embedder = _build(Backbone(**description["backbone"]), description["depths"])
             embedder.load_state_dict(file.get_tensors())
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise UserError(

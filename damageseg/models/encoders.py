@@ -33,6 +33,9 @@ class Encoder(nn.Module):
         """Stop training everything that makes the first `stages` maps."""
         raise UserError("frozen_stages needs a timm encoder. Set it to 0 under model.options.")
 
+    def recompute(self) -> None:
+        """Save memory by making activations again in the backward pass, if the encoder can."""
+
 
 class WindowError(Exception):
     def __init__(self, multiple: int) -> None:
@@ -96,6 +99,9 @@ class TimmEncoder(Encoder):
     def maps(self, image: Tensor) -> list[Tensor]:
         maps = self.model(image)
         return [found.permute(0, 3, 1, 2) for found in maps] if self.channels_last else maps
+
+    def recompute(self) -> None:
+        getattr(self.model, "model", self.model).set_grad_checkpointing()
 
     def freeze(self, stages: int) -> None:
         # timm wraps some models and flattens others, so that `layers.0` becomes `layers_0`.

@@ -30,15 +30,19 @@ class EmbeddingGraph(nn.Module):
 class WindowGraph(nn.Module):
     """[n, h, w, 3] uint8 -> probabilities [n, classes, h, w]."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, embedder: Embedder | None = None) -> None:
         super().__init__()
         self.network = network.for_inference()
+        self.tokens = deepcopy(embedder) if network.takes_tokens else None
 
     def forward(self, windows: Tensor, positions: Tensor, context: Tensor | None = None) -> Tensor:
         dtype = _dtype(self)
+        pixels = unit_pixels(windows).to(dtype)
         if context is not None:
             context = context.to(dtype).expand(windows.shape[0], *context.shape)
-        logits = self.network(unit_pixels(windows).to(dtype), context, positions.to(dtype))
+        elif self.tokens:
+            context = self.tokens(pixels)
+        logits = self.network(pixels, context, positions.to(dtype))
         return logits.to(torch.float32, memory_format=torch.contiguous_format).softmax(1)
 
 
@@ -53,7 +57,9 @@ class Embed:
         return self.runtime.place(EmbeddingGraph(self.embedder))
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        return self.runtime.run(self.graph, resize(pixels, (self.embedder.side, self.embedder.side))[None])[0]
+        if not self.embedder.patch:
+            pixels = resize(pixels, (self.embedder.side, self.embedder.side))
+        return self.runtime.run(self.graph, pixels[None])[0]
 
 
 class TorchEngine:
@@ -61,8 +67,8 @@ class TorchEngine:
         self, network: Network, embedder: Embedder | None, runtime: Runtime, window: int, batch: int
     ) -> None:
         self.runtime = runtime
-        self.graph = runtime.place(WindowGraph(network))
-        self.embed = Embed(embedder, runtime) if embedder else None
+        self.graph = runtime.place(WindowGraph(network, embedder))
+        self.embed = Embed(embedder, runtime) if embedder and not embedder.patch else None
         self.batch = (
             min(batch, max(1, CPU_BATCH_PIXELS // window**2)) if runtime.device.type == "cpu" else batch
         )

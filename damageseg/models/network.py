@@ -11,6 +11,7 @@ from damageseg.models.folding import fold_for_inference
 class Network(nn.Module):
     """Subclasses name their parts `encoder` and `fusion` if they have them; the rest is the decoder."""
 
+    takes_tokens = False  # its context is then a grid [N,rows,columns,D] over the window
     head: nn.Module  # the only module whose shape depends on the class count
     description: dict[str, Any]  # set by `build_network` and `restore_network`
 

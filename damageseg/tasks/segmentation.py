@@ -10,6 +10,7 @@ from torch import Tensor
 
 from damageseg.data.datasets import ScoredPhoto, Window
 from damageseg.data.segmentation import SegmentationData
+from damageseg.errors import UserError
 from damageseg.files import write_text
 from damageseg.inference.prediction import Prediction
 from damageseg.inference.segmenter import Segmenter
@@ -28,13 +29,13 @@ class Segmentation(TaskModule):
     task, monitor = "segmentation", "miou"
     defining_options = (
         *("model.architecture", "model.encoder", "model.position", "model.options"),
-        *("data.embedder", "data.window"),
+        *("data.embedder", "data.token_depths", "data.window"),
     )
 
     def __init__(
         self,
         architecture: str = "unet",
-        encoder: str = "resnet50.a1_in1k",
+        encoder: str | None = "resnet50.a1_in1k",
         pretrained: bool = True,
         position: bool = False,
         options: dict[str, Any] | None = None,
@@ -87,11 +88,16 @@ class Segmentation(TaskModule):
             network = build_network(
                 self.architecture, context_width=width, **sizes, **self.encoding, **self.options
             )
+        if network.takes_tokens != bool(data.patch):
+            raise UserError(
+                "--model.architecture tokens and --data.token_depths go together, as in fast.yaml."
+            )
         self.adopt(SegmentationModel(network, data.embedder, data.scheme, data.settings, data.device_batch))
 
     def training_step(self, batch: Window) -> Tensor:
         pixels, mask, position, context = (torch.as_tensor(part) for part in batch)
-        logits = self.network(unit_pixels(pixels), context if context.numel() else None, position)
+        embedding = context.to(self.runtime.dtype) if context.numel() else None
+        logits = self.network(unit_pixels(pixels), embedding, position)
         weights = torch.tensor(self.data.loss_weights, device=self.device)
         return self.log_loss(segmentation_loss(logits, mask, weights), len(mask))
 
@@ -114,7 +120,10 @@ class Segmentation(TaskModule):
             del results["seconds_per_photo"]
             self.scoring = None  # frees the device's copy of the network
         else:
-            seconds = embedding_seconds(self.model.embedder, self.runtime, self.scoring.entries[0].size)
+            first = self.scoring.entries[0]
+            seconds = embedding_seconds(
+                self.model.embedder if first.context else None, self.runtime, first.size
+            )
             facts = {
                 "device": self.runtime.name,
                 "labels": self.scoring.labels_digest(),
@@ -156,7 +165,7 @@ class Segmentation(TaskModule):
         frozen = sum(parameter.numel() for parameter in embedder.parameters()) if embedder else 0
         return {
             "architecture": description["architecture"],
-            "encoder": description["backbone"]["name"],
+            "encoder": (description["backbone"] or {}).get("name") or (embedder and embedder.name),
             "embedder": embedder.name if embedder else None,
             "classes": len(self.model.scheme),
             "position": description["position"],

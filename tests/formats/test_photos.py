@@ -53,7 +53,7 @@ def test_lossless_orientations_give_identical_pixels(tmp_path, orientation, suff
     assert np.array_equal(read_photo(path).pixels, NOISE)
     scaled = read_photo(path, 20)
     assert scaled.size == (53, 37)
-    assert np.array_equal(scaled.pixels, Photo.from_array(NOISE, 20).pixels)
+    assert np.array_equal(scaled.pixels, resize(NOISE, scaled_size(NOISE.shape[1::-1], 20)))
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

@@ -1,0 +1,111 @@
+"""Training on cached tokens. They cannot be augmented, so a few changed views of each photo are embedded."""
+
+import logging
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import product
+
+import albumentations as A
+import cv2
+import numpy as np
+from rich.filesize import decimal
+
+from damageseg.data.augment import seed_transforms
+from damageseg.data.cache import cached, load
+from damageseg.data.datasets import TrainingWindows, Window
+from damageseg.data.entries import MAX_THREADS, Entry
+from damageseg.data.samplers import Draw
+from damageseg.files import cache_folder
+from damageseg.inference.settings import Settings
+from damageseg.inference.threads import ahead
+from damageseg.models.embedder import Embedder
+from damageseg.progress import progress
+
+log = logging.getLogger(__name__)
+
+TOKEN_BUDGET = 300_000  # about a minute of embedding on a laptop
+MAX_VIEWS = 8
+ZOOM, COLOUR = (0.8, 1.4), 0.2
+
+
+def in_whole_patches(settings: Settings, patch: int) -> Settings:
+    window, min_side = (max(round(side / patch), 2) * patch for side in (settings.window, settings.min_side))
+    return replace(settings, window=window, min_side=min_side, multiple=patch)
+
+
+def over_whole_photos(settings: Settings) -> Settings:
+    """At the learned scale a photo is one window, unless it is a panorama."""
+    window = max(settings.working_size((settings.max_side, settings.max_side // 2 or 1)))
+    return replace(settings, window=window, stride=window * 7 // 8)
+
+
+def with_views(entries: list[Entry], views: int | None, embedder: Embedder) -> list[Entry]:
+    pixels = sum(entry.size[0] * entry.size[1] for entry in entries)
+    tokens = pixels // embedder.patch**2
+    views = views or int(np.clip(round(TOKEN_BUDGET / tokens), 1, MAX_VIEWS))
+    log.info(
+        "Views of each training photo: %d. With their tokens they take %s of cache, on a disk with %s free.",
+        views,
+        decimal(views * (4 * pixels + 2 * embedder.width * tokens)),  # RGB and the mask; float16
+        decimal(shutil.disk_usage(cache_folder()).free),
+    )
+    pairs = list(product(entries, range(views)))
+    return list(progress(ahead(lambda pair: _view(*pair), pairs, MAX_THREADS), "Making views", len(pairs)))
+
+
+def _view(entry: Entry, number: int) -> Entry:
+    """View 0 is the photo itself, and odd ones are mirrored."""
+    if number == 0:
+        return entry
+
+    @cache
+    def changed() -> dict[str, np.ndarray]:
+        transforms = A.Compose(
+            [
+                A.HorizontalFlip(p=number % 2),
+                A.Affine(
+                    ZOOM,
+                    (-0.1, 0.1),
+                    keep_ratio=True,
+                    interpolation=cv2.INTER_CUBIC,
+                    border_mode=cv2.BORDER_REFLECT,
+                    p=1,
+                ),
+                A.ColorJitter(COLOUR, COLOUR, COLOUR, hue=0.02, p=1),
+            ]
+        )
+        seed_transforms(transforms, np.random.default_rng([int(entry.sample.digest, 16), number]))
+        return transforms(image=np.load(entry.pixels), mask=np.load(entry.mask))
+
+    key = (entry.pixels.stem, number, ZOOM, COLOUR)
+    pixels = cached("photos", key, lambda: changed()["image"])
+    return replace(
+        entry, pixels=pixels, mask=cached("masks", (key, entry.mask.stem), lambda: changed()["mask"])
+    )
+
+
+class TokenWindows(TrainingWindows):
+    """Windows near those of the grid, cut at patch borders from the pixels, the mask and the tokens."""
+
+    def __init__(self, entries: Sequence[Entry], settings: Settings) -> None:
+        super().__init__(entries, settings, paste=None)
+        self.patch, self.reach = settings.multiple, settings.stride // 2
+
+    def __getitem__(self, draw: Draw) -> Window:
+        (number, *corner), rng = self.index[draw[0]], np.random.default_rng(draw[1])
+        entry, side = self.entries[number], self.side // self.patch
+        assert entry.context
+        moved = np.clip(
+            corner + rng.integers(-self.reach, self.reach + 1, 2), 0, np.subtract(entry.size, self.side)
+        )
+        column, row = (moved / self.patch).round().astype(int)
+        x, y = column * self.patch, row * self.patch
+        box = np.s_[y : y + self.side, x : x + self.side]
+        return Window(
+            np.array(load(entry.pixels)[box]),
+            np.array(load(entry.mask)[box]),
+            np.divide((x, y), entry.size, dtype=np.float32),
+            np.array(load(entry.context)[row : row + side, column : column + side]),
+        )
