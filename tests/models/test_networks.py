@@ -23,7 +23,7 @@ FAMILIES = {  # architecture, a name or a config, window, options
     "pre-activation": ("unet", "resnetv2_18", 64, {}),
     "convnext": ("unet", "test_convnext", 64, {}),
     "swin": ("unet", {"architecture": "swinv2_tiny_window8_256"}, 64, {"frozen_stages": 1}),
-    "timm-vit": ("unet", "test_vit", 80, {"input_side": 64, "convolutions": 2}),
+    "timm-vit": ("unet", "test_vit", 80, {"input_side": 64, "convolutions": 2, "recompute": True}),
     "yolo": ("unet", "yolo11n-seg", 64, {"activation": "silu", "convolutions": 2}),
     "dinov2": ("unet", {"model_type": "dinov2", "patch_size": 14, **VIT}, 56, {}),
     "vit": ("unet", {"model_type": "vit", **VIT}, 64, {}),

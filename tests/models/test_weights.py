@@ -17,7 +17,7 @@ from damageseg.errors import UserError
 from damageseg.files import cache_folder
 from damageseg.models import hub, yolo
 from damageseg.models.backbones import find_backbone
-from damageseg.models.embedder import Embedder, load_embedder, restore_embedder
+from damageseg.models.embedder import SceneEmbedder, load_embedder, restore_embedder
 from damageseg.models.encoders import build_encoder
 
 RESNET, DINOV2 = "resnet18.a1_in1k", "facebook/dinov2-small"
@@ -73,7 +73,7 @@ def test_real_weights_match_the_library_and_need_no_connection(name, tmp_path, m
 
 def test_the_papers_embedder_gives_1536_values():
     with torch.device("meta"):
-        embedder = Embedder(find_backbone(PAPER_EMBEDDER, "--data.embedder", pretrained=False))
+        embedder = SceneEmbedder(find_backbone(PAPER_EMBEDDER, "--data.embedder", pretrained=False))
         assert (embedder.side, embedder.width) == (384, 1536)
         assert embedder(torch.empty(1, 3, 384, 384)).shape == (1, 1536)
 
