@@ -6,12 +6,9 @@ INSTALLED := .venv/installed
 
 install: $(INSTALLED)
 
-# ultralytics asks for the OpenCV with a GUI, which overwrites the headless one and fails on a server.
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable ".[export,yolo,dev]"
-	$(BIN)/python -m pip uninstall --quiet --yes opencv-python
-	$(BIN)/python -m pip install --quiet --force-reinstall --no-deps opencv-python-headless
 	touch $@
 
 test: $(INSTALLED)

@@ -1,16 +1,25 @@
-"""One progress bar for every long loop. It shows only where the log would, and only on a terminal."""
+"""Progress bars. They show only on a terminal, and only where the log would."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 import rich
-from rich.progress import track
+from rich.progress import Progress
 
 Item = TypeVar("Item")
 
 
-def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
+def bars() -> Progress:
     console = rich.get_console()
     shown = console.is_terminal and logging.getLogger("damageseg").isEnabledFor(logging.INFO)
-    return track(items, description, total, console=console, transient=True) if shown else items
+    return Progress(console=console, transient=True, disable=not shown, refresh_per_second=4)
+
+
+def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
+    display = bars()
+    if display.disable:
+        yield from items
+        return
+    with display:
+        yield from display.track(items, total, description=description)

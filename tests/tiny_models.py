@@ -26,7 +26,7 @@ def save_backbone(folder, kind, seed=0):
 def write_configs(folder):
     """tiny.yaml is the paper's recipe in miniature, and tiny_fast.yaml is fast.yaml."""
     encoder, embedder = (str(save_backbone(folder / kind, kind)) for kind in ("resnet", "dinov2"))
-    trainer = {"max_epochs": 2, "accelerator": "cpu", "precision": "32-true", "enable_progress_bar": False}
+    trainer = {"max_epochs": 2, "accelerator": "cpu", "precision": "32-true"}
     tiny = {
         "base": "resnet_emb_3cls.yaml",
         "trainer": trainer,

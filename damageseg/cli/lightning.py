@@ -12,6 +12,7 @@ import yaml
 from jsonargparse import Namespace
 from lightning import Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.callbacks import ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from damageseg.cli.dispatch import TASKS, Request
@@ -21,6 +22,7 @@ from damageseg.data.base import DEFAULT_SEED
 from damageseg.errors import UserError
 from damageseg.files import read_yaml
 from damageseg.models.runtime import best_device, best_precision
+from damageseg.tasks.bar import Bar
 from damageseg.tasks.checkpoints import KeepCheckpoints
 from damageseg.tasks.evaluating import evaluate
 from damageseg.tasks.fitting import Fit
@@ -103,12 +105,16 @@ class Cli(LightningCLI):
         fitting = self.request.command == "fit"
         self.keeper = KeepCheckpoints()
         callbacks += [StopAtOnce(), *([Pace(), self.keeper] if fitting else [])]
+        if self.request.command == "predict":
+            kwargs["enable_progress_bar"] = False  # the survey has its own
+        elif given.enable_progress_bar is not False and not any(
+            isinstance(each, ProgressBar) for each in callbacks
+        ):
+            callbacks.append(Bar())
         try:
             # Chosen here, and not stored in the config, so that a run can resume on other hardware.
             accelerator = given.accelerator if isinstance(given.accelerator, str) else "auto"
             precision = given.precision or best_precision(best_device(accelerator))
-            if self.request.command == "predict":
-                kwargs["enable_progress_bar"] = False  # the survey has its own
             return super().instantiate_trainer(
                 callbacks=callbacks, precision=precision, enable_checkpointing=fitting, **kwargs
             )

@@ -14,6 +14,7 @@ from torch.nn.functional import layer_norm
 
 from damageseg.errors import UserError
 from damageseg.files import atomic, check_format, digest
+from damageseg.models.attention import use_quick_attention
 from damageseg.models.backbones import Backbone, NoRandomWeights, Normalise, find_backbone
 from damageseg.models.encoders import VitEncoder
 
@@ -87,6 +88,7 @@ class TokenEmbedder(Embedder):
         assert config
         blocks = sorted({max(round(depth * config.num_hidden_layers), 1) - 1 for depth in depths})
         self.encoder = VitEncoder(backbone, 2 * config.patch_size, blocks)
+        use_quick_attention(self.encoder.model)
         self.patch, self.width = config.patch_size, sum(self.encoder.channels)
 
     def forward(self, pixels: Tensor) -> Tensor:

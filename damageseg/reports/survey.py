@@ -97,7 +97,7 @@ class Survey:
     def finish(self) -> int:
         """Build the summary and report, once every rank has waited. Returns the exit status."""
         outcome = self.folder.finish()
-        skipped = bullets(f"{name}: {reason}" for name, reason in outcome.skipped.items())
+        skipped = bullets(why if name in why else f"{name}: {why}" for name, why in outcome.skipped.items())
         if not outcome.predicted:
             raise UserError(f"No photo could be predicted:{skipped}")
         if skipped:

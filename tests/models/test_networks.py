@@ -27,6 +27,7 @@ FAMILIES = {  # architecture, a name or a config, window, options
     "yolo": ("unet", "yolo11n-seg", 64, {"activation": "silu", "convolutions": 2}),
     "dinov2": ("unet", {"model_type": "dinov2", "patch_size": 14, **VIT}, 56, {}),
     "vit": ("unet", {"model_type": "vit", **VIT}, 64, {}),
+    "tokens": ("tokens", None, 56, {}),
     "staged": ("unet", {"model_type": "convnext", **STAGES}, 64, {}),
     "segformer": (
         "segformer",
@@ -56,7 +57,7 @@ def small_network(family, folder):
     elif isinstance(encoder, dict):
         transformers.AutoConfig.for_model(**encoder).save_pretrained(folder)
     torch.manual_seed(0)
-    name = encoder if isinstance(encoder, str) else str(folder)
+    name = str(folder) if isinstance(encoder, dict) else encoder
     return build(architecture, name, window, dropout=0.1, **options), window
 
 
@@ -73,6 +74,8 @@ def test_learns_restores_and_folds(family, tmp_path, monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("opened a connection"))
     network, window = small_network(family, tmp_path)
     batch = inputs(window)
+    if network.takes_tokens:
+        batch = (batch[0], torch.randn(2, 4, 4, 8), batch[2])
     truth = torch.zeros(2, window, window, dtype=torch.long)
     truth[0, : window // 2], truth[1, :, window // 2 :] = 1, 2
     batch[0].mul_(0.3).add_(0.7 * F.one_hot(truth, 3).permute(0, 3, 1, 2))
@@ -90,10 +93,11 @@ def test_learns_restores_and_folds(family, tmp_path, monkeypatch):
         name for name, each in network.named_parameters() if each.requires_grad and each.grad is None
     ] == []
 
-    side = network.input_side or window
-    shapes = [found.shape[1:] for found in network.encoder(inputs(side)[0])]
-    promised = zip(network.encoder.channels, network.encoder.strides, strict=True)
-    assert shapes == [(channels, side // stride, side // stride) for channels, stride in promised]
+    if not network.takes_tokens:
+        side = network.input_side or window
+        shapes = [found.shape[1:] for found in network.encoder(inputs(side)[0])]
+        promised = zip(network.encoder.channels, network.encoder.strides, strict=True)
+        assert shapes == [(channels, side // stride, side // stride) for channels, stride in promised]
 
     stored = json.dumps(network.describe())
     assert tmp_path.name not in stored
