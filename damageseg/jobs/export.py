@@ -65,7 +65,7 @@ def _build(run: Run, file: Path, graphs: Path, int8: bool, roots: list[Path] | N
     original = model.segmenter(Runtime.best())
     log.info("Calibrating int8 on the run's training photos.")
     quantise(graphs / WINDOWS, calibration_inputs(photos["train"], original))
-    if model.embedder:
+    if (graphs / SCENE).exists():
         quantise_weights(graphs / SCENE)
     write_bundle(file, manifest | {"int8": True}, graphs)
     before, after = mious(photos["val"], original, bundle_segmenter(Bundle.open(file)))

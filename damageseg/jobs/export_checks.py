@@ -32,9 +32,8 @@ CALIBRATION_PHOTOS, WINDOWS_PER_PHOTO = 32, 3
 
 def verify(bundle: Bundle, model: SegmentationModel) -> None:
     """On another shape than the traced one, where the graph takes any."""
-    height, width = example_size(model.settings)
     rng = np.random.default_rng(0)
-    pixels = resize(rng.integers(0, 256, (12, 12, 3), np.uint8), (width, height))
+    pixels = resize(rng.integers(0, 256, (12, 12, 3), np.uint8), example_size(model, patches=(13, 19)))
     position = rng.random((1, 2), np.float32)
     segmenters = (
         model.segmenter(Runtime(torch.device("cpu"), "32-true")),

@@ -19,7 +19,7 @@ from onnxscript.rewriter import pattern
 from torch import Tensor, nn
 
 from damageseg.errors import UserError
-from damageseg.inference.settings import Settings
+from damageseg.formats.photos import Size
 from damageseg.models.engine import EmbeddingGraph, WindowGraph
 from damageseg.models.stored import SegmentationModel
 from damageseg.runs.bundle import SCENE, WEIGHTS, WINDOWS
@@ -34,21 +34,21 @@ NO_NAN_GUARD = pattern.RewriteRule(
 
 
 def write_graphs(model: SegmentationModel, folder: Path) -> None:
-    inputs = {"windows": _blank(*example_size(model.settings)), "positions": torch.zeros(1, 2)}
-    if embedder := model.embedder:
+    inputs = {"windows": _blank(*example_size(model)), "positions": torch.zeros(1, 2)}
+    if (embedder := model.embedder) and not model.network.takes_tokens:
         photos = {"photos": _blank(embedder.side, embedder.side)}
         _write(EmbeddingGraph(embedder), photos, "embeddings", folder / SCENE)
         inputs["context"] = torch.zeros(embedder.width, dtype=torch.float16)
     shapes: dict[str, Any] = dict.fromkeys(inputs)
-    if model.settings.min_side < model.settings.window:  # a smaller photo is then a smaller window
+    if model.network.takes_tokens:  # its window is the whole photo
         shapes["windows"] = {1: torch.export.Dim.DYNAMIC, 2: torch.export.Dim.DYNAMIC}
-    _write(WindowGraph(model.network), inputs, "probabilities", folder / WINDOWS, shapes)
+    _write(WindowGraph(model.network, model.embedder), inputs, "probabilities", folder / WINDOWS, shapes)
 
 
-def example_size(settings: Settings) -> tuple[int, int]:
-    """A window's width and height: unequal where they may be, or tracing would take them for one."""
-    side = min(settings.window, max(settings.max_side, 2 * settings.min_side))
-    return side, max(side * 3 // 4, min(settings.min_side, side))
+def example_size(model: SegmentationModel, patches: Size = (16, 12)) -> Size:
+    """Of a window. Sides that may vary are unequal here, or tracing would take them to be the same."""
+    window, patch = model.settings.window, model.settings.multiple
+    return (patches[0] * patch, patches[1] * patch) if model.network.takes_tokens else (window, window)
 
 
 def _blank(width: int, height: int) -> Tensor:

@@ -230,3 +230,15 @@ def test_damaged_foreign_and_newer_files_are_refused(bundle, tmp_path):
         (tmp_path / "bad.bundle").write_bytes(content)
         with pytest.raises(UserError, match=f"bad.bundle.*{cause}"):
             damageseg.load(tmp_path / "bad.bundle")
+
+
+def test_a_fast_bundle_takes_photos_of_any_shape(tiny_fast_run, sample_data, tmp_path):
+    pytest.importorskip("nncf")
+    cli("export", "--ckpt_path", tiny_fast_run, "--out", tmp_path / "fast", "--int8", "true")
+    photo = Image.open(min(sample_data.rglob("*.jpg")))
+    for max_side in (None, 0):  # at native size, the largest takes several windows
+        run, bundle = (damageseg.load(each, max_side=max_side) for each in (tiny_fast_run, tmp_path / "fast"))
+        for size in [(128, 96), (56, 56), (45, 131), (400, 30), (500, 375)]:
+            found, expected = (each.predict(np.array(photo.resize(size))).mask for each in (bundle, run))
+            assert len(np.unique(expected)) > 1
+            assert np.mean(found == expected) > 0.93
