@@ -2,6 +2,7 @@
 
 import json
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 
@@ -9,6 +10,7 @@ from benchmarks.harness import Bench, Row
 
 ENCODERS = ("resnet", "swin", "convnext", "yolo", "dinov2", "segformer")
 SCENE_WIDTH = 1536
+SEGFORMER_B5 = {"depths": [3, 6, 40, 3], "hidden_sizes": [64, 128, 320, 512], "decoder_hidden_size": 768}
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -31,9 +33,15 @@ def measure(name: str) -> Row:
 
     config, runtime = resolve(name), Runtime.best()
     model, side, batch = config["model"], config["data"]["window"], config["data"]["device_batch"]
+    if model["architecture"] == "segformer":  # its sizes, so that nothing needs downloading
+        from transformers import SegformerConfig
+
+        folder = tempfile.TemporaryDirectory()
+        SegformerConfig(**SEGFORMER_B5).save_pretrained(folder.name)
+        model["encoder"] = folder.name
     sizes = {"classes": 3, "context_width": SCENE_WIDTH, "window": side, "position": True}
     network = build_network(
-        model.get("architecture", "unet"),
+        model["architecture"],
         encoder=model["encoder"],
         pretrained=False,
         **sizes,

@@ -1,7 +1,7 @@
 # The recommended recipe: a light decoder on frozen DINOv2 tokens, which are embedded once. See docs/fast.md.
 task: segmentation
 trainer:
-  max_epochs: 6
+  max_epochs: 3
 model:
   architecture: tokens
   encoder: null

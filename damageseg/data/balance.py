@@ -2,6 +2,7 @@
 
 import numpy as np
 
+POWER = 0.25  # mild: the IoU and Dice terms already count every class alike, and more paints damage too wide
 MAX_WEIGHT_RATIO = 10.0
 
 
@@ -10,8 +11,8 @@ def pixel_counts(mask: np.ndarray, classes: int) -> np.ndarray:
 
 
 def weights_from_counts(counts: np.ndarray) -> np.ndarray:
-    """Inverse square roots of the pixel shares, capped, with 1 for the commonest class."""
-    return np.minimum(np.sqrt(max(counts.max(), 1) / np.maximum(counts, 1)), MAX_WEIGHT_RATIO)
+    """Inverse powers of the pixel shares, capped, with 1 for the commonest class."""
+    return np.minimum((max(counts.max(), 1) / np.maximum(counts, 1)) ** POWER, MAX_WEIGHT_RATIO)
 
 
 def window_weights(counts: np.ndarray, strength: float) -> np.ndarray:

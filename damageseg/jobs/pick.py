@@ -17,6 +17,7 @@ from damageseg.formats.schemes import resolve_scheme
 from damageseg.inference.coverage import choose_covering
 from damageseg.jobs.loading import load_segmenter
 from damageseg.progress import progress
+from damageseg.runs.bundle import open_run
 from damageseg.runs.folder import Run
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,7 @@ def pick(
     check_unused(out)
     if n < 1:
         raise UserError(f"--n is {n}, but must be at least 1.")
-    run = Run.open(ckpt_path) if ckpt_path else Run.newest_if_any(["segmentation"])
+    run = open_run(ckpt_path) if ckpt_path else Run.newest_if_any(["segmentation"])
     segmenter = load_segmenter(run.weights, None, None, None) if run else None
     scheme = segmenter.scheme if segmenter else resolve_scheme(classes, {})
     known = _known_photos(run, labelled)

@@ -65,7 +65,7 @@ def _fused(
     return network
 
 
-def _tokens(plan: Plan, *, width: int = 96, detail: int = 16, dropout: float = 0.1) -> Network:
+def _tokens(plan: Plan, *, width: int = 96, detail: int = 24, dropout: float = 0.3) -> Network:
     _check("width", width, type(width) is int and width > 0, "a number of channels")
     _check("detail", detail, type(detail) is int and detail > 0, "a number of channels")
     _check("dropout", dropout, isinstance(dropout, int | float) and 0 <= dropout < 1, "from 0 to below 1")

@@ -11,11 +11,11 @@ NAME = "damageseg"
 def use_quick_attention(model: Any) -> None:
     from transformers import AttentionInterface
 
-    AttentionInterface.register(NAME, _attend)
+    AttentionInterface.register(NAME, attend)
     model.set_attn_implementation(NAME)
 
 
-def _attend(
+def attend(
     module: nn.Module,
     query: Tensor,
     key: Tensor,

@@ -2,7 +2,7 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -86,13 +86,6 @@ class Survey:
     def wait(self, leave: int = 0) -> None:
         while len(self.writing) > leave:
             self.writing.popleft().result()
-
-    def run(self, predict: Callable[[Prepared], Prediction]) -> int:
-        """All of it in this process."""
-        for prepared in self.read():
-            self.write(predict(prepared))
-        self.wait()
-        return self.finish()
 
     def finish(self) -> int:
         """Build the summary and report, once every rank has waited. Returns the exit status."""

@@ -91,7 +91,7 @@ def test_damage_is_pasted_on_buildings_only(data):
 
 
 def test_rare_classes_get_more_weight_and_more_draws():
-    np.testing.assert_allclose(weights_from_counts(np.array([1600, 100, 1, 0])), [1, 4, 10, 10])
+    np.testing.assert_allclose(weights_from_counts(np.array([160_000, 10_000, 1, 0])), [1, 2, 10, 10])
     counts = np.array([[10, 0]] * 9 + [[0, 10]])
     np.testing.assert_allclose(window_weights(counts, 1.0), [0.5 / 9] * 9 + [0.5])
     np.testing.assert_allclose(window_weights(counts, 0.0), [0.1] * 10)

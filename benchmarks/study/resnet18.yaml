@@ -1,0 +1,2 @@
+base: resnet_3cls.yaml
+model: {encoder: resnet18}

@@ -1,0 +1,2 @@
+base: resnet_emb_3cls.yaml
+model: {encoder: resnet18}

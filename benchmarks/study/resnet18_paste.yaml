@@ -1,0 +1,3 @@
+base: resnet_3cls.yaml
+model: {encoder: resnet18}
+data: {copy_paste: 0.5}
