@@ -5,7 +5,8 @@ from pathlib import Path
 
 from benchmarks.harness import Bench, Measured, Row, miou
 
-SHORT = ("--data.views", 1, "--trainer.max_epochs", 2)
+# About the least that reaches the peer.
+SHORT = ("--data.views", 1, "--trainer.max_epochs", 1, "--data.max_side", 448, "--data.min_side", 280)
 
 
 def peer(bench: Bench, dataset: str) -> tuple[Path, Measured]:

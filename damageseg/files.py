@@ -1,6 +1,7 @@
 """Writing files so that a crash loses nothing, and knowing them by content."""
 
 import hashlib
+import io
 import json
 import os
 import uuid
@@ -69,9 +70,9 @@ def read_yaml(path: Path) -> Any:
         raise UserError(f"{path} cannot be read as YAML: {error}") from error
 
 
-def check_unused(path: Path, option: str = "--out") -> None:
+def check_unused(path: Path, option: str = "--out", *, for_file: bool = False) -> None:
     """Refuse a destination that holds anything, so that no command overwrites a user's files."""
-    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+    if path.exists() and (for_file or not path.is_dir() or any(path.iterdir())):
         raise UserError(f"{path} already exists and will not be overwritten. Choose another {option}.")
 
 
@@ -86,8 +87,8 @@ def numbered(stem: Path) -> Path:
     return stem.with_name(f"{stem.name}-{max(used, default=0) + 1}")
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
+def file_digest(source: Path | bytes) -> str:
+    with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 

@@ -19,4 +19,6 @@ def stop_on_signals() -> None:
 
 def _stop(number: int, frame: FrameType | None) -> None:
     signal.signal(number, signal.SIG_IGN)  # a process group may get it twice; let the clean-up finish
+    if hasattr(signal, "SIGCHLD"):  # loader workers may die of the same signal, which is no second error
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     raise Stopped(number)

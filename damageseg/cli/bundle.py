@@ -1,6 +1,5 @@
 """`predict` with a bundle, which needs neither Lightning nor torch."""
 
-import json
 import logging
 from dataclasses import replace
 
@@ -8,10 +7,10 @@ from damageseg.cli.options import USAGE, add_options, survey_options
 from damageseg.cli.parsing import Parser
 from damageseg.errors import UserError
 from damageseg.inference.bundle_engine import bundle_segmenter
-from damageseg.inference.threads import ahead, cores
-from damageseg.reports.survey import LARGE_SIDE, MAX_THREADS, Survey
+from damageseg.inference.threads import ahead, photo_threads
+from damageseg.reports.survey import Survey
 from damageseg.runs.bundle import Bundle
-from damageseg.runs.configs import Config
+from damageseg.runs.configs import Config, as_text
 
 log = logging.getLogger(__name__)
 
@@ -32,15 +31,15 @@ def predict(bundle: Bundle, config: Config, flags: list[str]) -> int:
     add_options(parser, "predict")
     parser.add_argument("--config", action="config", help="A YAML file with any of these options.")
     stored = {key: value for key, value in config.items() if key not in unused}
-    options = parser.parse_args(["--config", json.dumps(stored, default=str), *flags])
+    options = parser.parse_args(["--config", as_text(stored), *flags])
 
-    lanes = min(cores(), MAX_THREADS)
+    lanes = photo_threads()
     segmenter = bundle_segmenter(bundle, lanes)
     settings = segmenter.settings.override(options.max_side, options.stride, options.superpixels)
     segmenter = replace(segmenter, settings=settings)
     survey = Survey(options.paths, survey_options(options), segmenter.scheme, settings, bundle.digest)
     # A photo may be a single window, and then only more photos keep the lanes busy.
-    at_once = lanes if 0 < settings.max_side <= LARGE_SIDE else 1
+    at_once = 1 if settings.is_large else lanes
     for prediction in ahead(segmenter.predict, survey.read(), at_once):
         survey.write(prediction)
     survey.wait()

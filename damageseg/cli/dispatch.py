@@ -31,15 +31,11 @@ class Request:
 
 
 def dispatch(command: str, args: list[str]) -> int:
-    parser = argparse.ArgumentParser(f"damageseg {command}", add_help=False, allow_abbrev=False)
-    parser.add_argument("-c", "--config", action="append", default=[])
-    parser.add_argument("--ckpt_path")
-    if command == "fit":
-        parser.add_argument("--init_from")
-    known, flags = parser.parse_known_args(args)
+    known, flags = _split_arguments(command, args)
     config = configs.merge(*map(configs.resolve, known.config))
-    stored = {key: config.pop(key, None) for key in ("ckpt_path", "init_from")}
-    ckpt_path, init_from = (getattr(known, key, None) or value for key, value in stored.items())
+    named = {key: getattr(known, key, None) or config.get(key) for key in ("ckpt_path", "init_from")}
+    config = {key: value for key, value in config.items() if key not in named}
+    ckpt_path, init_from = named["ckpt_path"], named["init_from"] if command == "fit" else None
     only_asking = any(flag.startswith(("-h", "--help", "--print_config")) for flag in flags)
     if ckpt_path and init_from:
         raise UserError("--ckpt_path resumes a run and --init_from starts a new one. Give only one of them.")
@@ -53,9 +49,9 @@ def dispatch(command: str, args: list[str]) -> int:
         return predict(run, config, flags)
     if not run and command != "fit" and not only_asking:
         run = Run.newest(TASKS)
-    start = open_run(Path(init_from)) if init_from and command == "fit" else None
-    source = run or start
-    config = configs.merge(_inherited(source, command) if source else {}, config)
+    start = open_run(Path(init_from)) if init_from else None
+    if source := run or start:
+        config = configs.merge(_inherited(source, command, resuming=bool(run)), config)
     task = config.pop("task", "segmentation")
     if not isinstance(task, str) or task not in TASKS:
         raise UserError(f"The config's `task: {task}` is unknown. Choose from: {', '.join(TASKS)}.")
@@ -63,6 +59,8 @@ def dispatch(command: str, args: list[str]) -> int:
         raise UserError(f"{source.folder} is a {source.record['task']} run, but --config is for {task}.")
     if command != "fit":
         config.pop("log_images", None)
+    if only_asking and source:  # otherwise LightningCLI would load the checkpoint its own way
+        config["ckpt_path" if run else "init_from"] = ckpt_path or init_from
     name = Path(known.config[-1]).stem if known.config else source.record["name"] if source else ""
 
     from damageseg.cli.lightning import run_lightning
@@ -70,9 +68,26 @@ def dispatch(command: str, args: list[str]) -> int:
     return run_lightning(Request(command, task, name, config, flags, run, start))
 
 
-def _inherited(run: Run, command: str) -> configs.Config:
+def _split_arguments(command: str, args: list[str]) -> tuple[argparse.Namespace, list[str]]:
+    """Those that choose the config and run, and the flags that go on to the command's own parser."""
+    parser = argparse.ArgumentParser(f"damageseg {command}", add_help=False, allow_abbrev=False)
+    parser.add_argument("-c", "--config", action="append", default=[])
+    parser.add_argument("--ckpt_path")
+    if command == "fit":
+        parser.add_argument("--init_from")
+    parser.add_argument("--data.damage", dest="damage", nargs="+")  # jsonargparse takes only [A,B]
+    known, flags = parser.parse_known_args(args)
+    if labels := known.damage:
+        flags += ["--data.damage", labels[0] if labels[0].startswith("[") else configs.as_text(labels)]
+    return known, flags
+
+
+def _inherited(run: Run, command: str, resuming: bool) -> configs.Config:
     config = read_yaml(run.config)
-    config["data"].pop("classes", None)  # the run holds the scheme itself, and its file may be gone
-    if command != "fit":
-        del config["trainer"]  # scoring and predicting may well happen on another machine
+    if config["data"]["classes"] != "auto":
+        config["data"]["classes"] = str(run.classes)  # the file that it was fitted with may be gone
+    for key in ("devices", "num_nodes", "strategy") if command == "fit" else list(config["trainer"]):
+        config["trainer"].pop(key, None)  # this may well be another machine
+    if not resuming:
+        config["log_images"] = False  # consent was for that run's photos
     return config

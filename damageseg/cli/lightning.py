@@ -1,6 +1,5 @@
 """The LightningCLI behind fit, validate, test and predict."""
 
-import json
 import logging
 import warnings
 from pathlib import Path
@@ -15,13 +14,14 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
+from damageseg.cli.changes import check_changes
 from damageseg.cli.dispatch import TASKS, Request
 from damageseg.cli.options import USAGE, add_options, survey_options
 from damageseg.cli.parsing import Parser
-from damageseg.data.base import DEFAULT_SEED
 from damageseg.errors import UserError
-from damageseg.files import read_yaml
+from damageseg.formats.labelled import SEED
 from damageseg.models.runtime import best_device, best_precision
+from damageseg.runs.configs import as_text
 from damageseg.tasks.bar import Bar
 from damageseg.tasks.checkpoints import KeepCheckpoints
 from damageseg.tasks.evaluating import evaluate
@@ -68,9 +68,9 @@ class Cli(LightningCLI):
         super().__init__(
             module,
             data,
-            args=[command, "--config", json.dumps(request.config, default=str), *request.flags],
+            args=[command, "--config", as_text(request.config), *request.flags],
             trainer_defaults=TRAINER_DEFAULTS,
-            seed_everything_default=DEFAULT_SEED,
+            seed_everything_default=SEED,
             save_config_callback=None,
             auto_configure_optimizers=False,
             load_from_checkpoint_support=False,
@@ -115,9 +115,12 @@ class Cli(LightningCLI):
             # Chosen here, and not stored in the config, so that a run can resume on other hardware.
             accelerator = given.accelerator if isinstance(given.accelerator, str) else "auto"
             precision = given.precision or best_precision(best_device(accelerator))
-            return super().instantiate_trainer(
+            trainer = super().instantiate_trainer(
                 callbacks=callbacks, precision=precision, enable_checkpointing=fitting, **kwargs
             )
+            if cluster := getattr(trainer.strategy, "cluster_environment", None):
+                cluster.validate_settings(trainer.num_devices, trainer.num_nodes)  # before a run is made
+            return trainer
         except (ValueError, RuntimeError) as error:
             raise UserError(f"--trainer: {error}") from error
 
@@ -125,22 +128,11 @@ class Cli(LightningCLI):
         if not self.trainer.is_global_zero:
             logging.getLogger("damageseg").setLevel(logging.ERROR)
         self.datamodule.trainer = self.trainer
-        if not (source := self.request.run or self.request.init_from):
-            return
-        stored = read_yaml(source.config)
-        for option in self.model.defining_options:
-            section, key = option.split(".")
-            if (trained := stored[section][key]) != (given := self.options[option]):
-                clash = f"{source.folder} was trained with --{option} {trained}"
-                if self.request.command == "fit":
-                    raise UserError(
-                        f"{clash}, so it cannot go on with {given}. Pass the same, or no --config."
-                    )
-                log.warning("%s, which is used in place of %s.", clash, given)
+        check_changes(self.request, self.options, self.model.defining_options)
 
     def fit(self, model: Any, datamodule: Any) -> None:
         dumped = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))["fit"]
-        config = {"task": self.request.task} | {
+        config: dict[str, Any] = {"task": self.request.task} | {
             key: dumped[key] for key in ("seed_everything", "log_images", "model", "data", "trainer")
         }
         config["data"]["root"] = [str(root.resolve()) for root in datamodule.roots]
@@ -149,7 +141,7 @@ class Cli(LightningCLI):
                 config["data"][key] = str(Path(value).resolve())
         fit = Fit(self.trainer, model, datamodule, self.keeper, config)
         if self.request.run:
-            if self.options.out:
+            if self.options.out and self.options.out.resolve() != self.request.run.folder.resolve():
                 raise UserError(
                     "--ckpt_path resumes in the run's own folder. Leave --out out, or use --init_from."
                 )
@@ -159,9 +151,7 @@ class Cli(LightningCLI):
 
     def _restore(self, model: Any, datamodule: Any) -> None:
         model.restore(self.request.run, datamodule)
-        model.override(
-            self.options.max_side, self.options.stride, self.options.superpixels, datamodule.device_batch
-        )
+        model.override(self.options.max_side, self.options.stride, self.options.superpixels, datamodule)
 
     def validate(self, model: Any, datamodule: Any) -> None:
         assert self.request.run

@@ -14,7 +14,8 @@ class HelpFormatter(DefaultHelpFormatter, RawDescriptionHelpFormatter):
 
 class Parser(ArgumentParser):
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**{"formatter_class": HelpFormatter, "allow_abbrev": False} | kwargs)
+        kwargs |= {"formatter_class": HelpFormatter, "allow_abbrev": False}
+        super().__init__(**kwargs)
 
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         raise UserError(f"{message}\n`{self.prog} --help` lists the options.") from ex

@@ -1,6 +1,7 @@
 """What the DataModules of all tasks share: loaders that are right on any number of devices."""
 
 import os
+import signal
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +13,17 @@ from torch.utils.data import DataLoader, Dataset
 from damageseg.data.batching import Batching
 from damageseg.data.samplers import ScoringSampler, TrainSampler
 from damageseg.errors import UserError
+from damageseg.formats.labelled import SEED
 from damageseg.inference.threads import cores
 from damageseg.models.runtime import Runtime
 
-DEFAULT_SEED = 1212  # the paper's
 MAX_WORKERS = 12
 SPLITS = {"fit": ("train", "val"), "validate": ("val",), "test": ("test",)}  # that each stage needs
 
 
 def global_seed() -> int:
     """The one that `seed_everything` set."""
-    return int(os.environ.get("PL_GLOBAL_SEED", DEFAULT_SEED))
+    return int(os.environ.get("PL_GLOBAL_SEED", SEED))
 
 
 def check_range(option: str, value: float, lowest: float, highest: float = float("inf")) -> None:
@@ -47,10 +48,15 @@ class TaskData(LightningDataModule):
         self.roots = [Path(each).expanduser() for each in (root if isinstance(root, list) else [root])]
         self.batch_size, self.device_batch, self.workers = batch_size, device_batch, workers
         self.scoring: dict[str, Dataset] = {}
+        self.first_epoch = 0  # later, when a run is resumed
         self.earlier_split: dict[str, str] = {}  # of the run that is continued or scored
 
+    def read(self, stage: str) -> None:
+        """The quick part of `setup`: enough to build the network, and so to find its mistakes early."""
+        raise NotImplementedError
+
     def split_record(self) -> list[dict[str, str]]:
-        """The `name`, `digest` and `split` of everything labelled."""
+        """The `name`, `digest`, `labels` (their digest) and `split` of everything labelled."""
         raise NotImplementedError
 
     def describe(self) -> str:
@@ -81,12 +87,9 @@ class TaskData(LightningDataModule):
     def train_dataloader(self) -> DataLoader:
         batching, items = self.batching, len(self.training)  # type: ignore[arg-type]
         sampler = TrainSampler(items, batching.draws, *self.ranks, global_seed(), self.draw_weights)
-        if self.trainer:
-            sampler.set_epoch(
-                self.trainer.current_epoch
-            )  # on resuming, workers start before Lightning sets it
-            if self.trainer.accumulate_grad_batches == 1:
-                self.trainer.accumulate_grad_batches = batching.accumulate
+        sampler.set_epoch(self.first_epoch)  # workers start drawing before Lightning sets it
+        if self.trainer and self.trainer.accumulate_grad_batches == 1:
+            self.trainer.accumulate_grad_batches = batching.accumulate
         workers = self._spare_cores() if self.workers is None else self.workers
         return DataLoader(
             self.training,
@@ -95,6 +98,7 @@ class TaskData(LightningDataModule):
             num_workers=workers,
             persistent_workers=workers > 0,
             pin_memory=self.runtime.device.type == "cuda",
+            worker_init_fn=_ignore_ctrl_c,
             generator=torch.Generator(),  # or starting the loader would shift the draws of dropout
         )
 
@@ -113,6 +117,11 @@ class TaskData(LightningDataModule):
         if self.runtime.device.type == "cpu":
             return 0
         return min(MAX_WORKERS, max(cores() // (self.trainer.num_devices if self.trainer else 1) - 1, 1))
+
+
+def _ignore_ctrl_c(worker: int) -> None:
+    """A terminal sends it to every process, and the main one stops its workers."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _unchanged(item: Any) -> Any:

@@ -14,11 +14,9 @@ from damageseg.formats.paint import paint
 from damageseg.formats.photos import Size
 from damageseg.formats.sample import Sample
 from damageseg.inference.settings import Settings
-from damageseg.inference.threads import ahead, cores
+from damageseg.inference.threads import ahead, photo_threads
 from damageseg.models.engine import Embed
 from damageseg.progress import progress
-
-MAX_THREADS = 8  # each holds a full-size photo
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ def cache_photos(
 
     outcomes = {}
     for split, samples in splits.items():
-        attempts = ahead(partial(attempt, split), samples, min(cores(), MAX_THREADS))
+        attempts = ahead(partial(attempt, split), samples, photo_threads())
         outcomes[split] = list(progress(attempts, f"Reading {split} photos", len(samples)))
     if bad := [*problems, *(each for split in outcomes.values() for each in split if isinstance(each, str))]:
         raise UserError(f"Some files of the dataset cannot be used. Mend or remove them:{bullets(bad)}")
@@ -55,7 +53,9 @@ def cache_photos(
 def _cache_photo(sample: Sample, scheme: Scheme, settings: Settings, scored: bool) -> Entry:
     size = settings.working_size(sample.size)
     mask_size = sample.size if scored else size
-    mask_key = (sample.label_digest, sample.size, mask_size, scheme.label_ids, scheme.smaller_on_top)
+    # A scheme's colours name the classes of colour masks that have no labelmap.
+    painting = (scheme.label_ids, scheme.palette.tolist(), scheme.smaller_on_top)
+    mask_key = (sample.label_digest, sample.size, mask_size, painting)
     pixels = cached("photos", (sample.digest, size), lambda: settings.read(sample.photo).pixels)
     return Entry(sample, size, pixels, cached("masks", mask_key, lambda: paint(sample, scheme, mask_size)))
 

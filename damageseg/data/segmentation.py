@@ -90,6 +90,8 @@ class SegmentationData(TaskData):
         for depth in self.token_depths:
             check_range("data.token_depths", depth, 0, 1)
         check_range("data.views", 1 if views is None else views, 1)
+        if views and not token_depths:
+            raise UserError("--data.views is for cached tokens, as in fast.yaml. Leave it out.")
         if token_depths and (copy_paste or not max_side):
             raise UserError(
                 "Tokens are embedded once, from whole photos: "
@@ -100,11 +102,10 @@ class SegmentationData(TaskData):
         self.earlier: SegmentationModel | None = None  # a model that is only a starting point
         self.trained: SegmentationModel | None = None  # a model whose classes and scale hold
 
-    def setup(self, stage: str) -> None:
-        splits = SPLITS.get(stage, ())
-        if all(split in self.entries for split in splits):
+    def read(self, stage: str) -> None:
+        if hasattr(self, "labelled"):
             return
-        self.labelled = self._read(splits)
+        self.labelled = self._read()
         self.scheme = self.labelled.scheme
         if model := self.trained or self.earlier:
             self.embedder = model.embedder
@@ -115,6 +116,13 @@ class SegmentationData(TaskData):
         if self.patch:
             self.training_settings = in_whole_patches(self.training_settings, self.patch)
         self.settings = self.trained.settings if self.trained else self._learned_settings()
+
+    def setup(self, stage: str) -> None:
+        splits = SPLITS.get(stage, ())
+        if all(split in self.entries for split in splits):
+            return
+        self.read(stage)
+        self._check_splits(stage)
         settings = {split: self.training_settings if split == "train" else self.settings for split in splits}
         samples = {split: self.labelled.splits[split] for split in splits}
         entries = cache_photos(samples, self.scheme, settings, self.labelled.problems)
@@ -136,7 +144,7 @@ class SegmentationData(TaskData):
     def patch(self) -> int:
         return self.embedder.patch if self.embedder else 0
 
-    def _read(self, needed: tuple[str, ...]) -> Labelled:
+    def _read(self) -> Labelled:
         labelled = load_labelled(
             self.roots,
             classes=self.trained.scheme if self.trained and self.classes == "auto" else self.classes,
@@ -154,13 +162,18 @@ class SegmentationData(TaskData):
                 f"--data.classes {self.classes} has the classes {', '.join(labelled.scheme.names)}, "
                 f"but the run has {', '.join(self.trained.scheme.names)}. Leave it out to use the run's."
             )
-        if not labelled.problems and (empty := [split for split in needed if not labelled.splits[split]]):
+        return labelled
+
+    def _check_splits(self, stage: str) -> None:
+        labelled = self.labelled
+        if not labelled.problems and (
+            empty := [split for split in SPLITS[stage] if not labelled.splits[split]]
+        ):
             counts = ", ".join(f"{len(samples)} {split}" for split, samples in labelled.splits.items())
             raise UserError(
                 f"The {empty[0]} split of {', '.join(map(str, self.roots))} is empty (photos: {counts}). "
                 f"Label more photos, or list some in {empty[0]}.txt."
             )
-        return labelled
 
     def _learned_settings(self) -> Settings:
         settings = self.training_settings
@@ -189,7 +202,7 @@ class SegmentationData(TaskData):
 
     def split_record(self) -> list[dict[str, str]]:
         return [
-            {"name": sample.name, "digest": sample.digest, "split": split}
+            {"name": sample.name, "digest": sample.digest, "labels": sample.label_digest, "split": split}
             for split, samples in self.labelled.splits.items()
             for sample in samples
         ]

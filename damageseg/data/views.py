@@ -15,17 +15,17 @@ from rich.filesize import decimal
 from damageseg.data.augment import seed_transforms
 from damageseg.data.cache import cached, load
 from damageseg.data.datasets import TrainingWindows, Window
-from damageseg.data.entries import MAX_THREADS, Entry
+from damageseg.data.entries import Entry
 from damageseg.data.samplers import Draw
 from damageseg.files import cache_folder
 from damageseg.inference.settings import Settings
-from damageseg.inference.threads import ahead
+from damageseg.inference.threads import ahead, photo_threads
 from damageseg.models.embedder import Embedder
 from damageseg.progress import progress
 
 log = logging.getLogger(__name__)
 
-TOKEN_BUDGET = 300_000  # about a minute of embedding on a laptop
+TOKEN_BUDGET = 450_000  # about a minute of embedding on a laptop
 MAX_VIEWS = 8
 ZOOM, COLOUR = (0.8, 1.4), 0.2
 
@@ -52,7 +52,9 @@ def with_views(entries: list[Entry], views: int | None, embedder: Embedder) -> l
         decimal(shutil.disk_usage(cache_folder()).free),
     )
     pairs = list(product(entries, range(views)))
-    return list(progress(ahead(lambda pair: _view(*pair), pairs, MAX_THREADS), "Making views", len(pairs)))
+    return list(
+        progress(ahead(lambda pair: _view(*pair), pairs, photo_threads()), "Making views", len(pairs))
+    )
 
 
 def _view(entry: Entry, number: int) -> Entry:

@@ -3,6 +3,7 @@
 The photos lie at its root, because CVAT names a task's frames by their paths in the zip.
 """
 
+import io
 import json
 import tempfile
 import zipfile
@@ -16,16 +17,28 @@ from damageseg.classes import Scheme
 from damageseg.files import atomic
 from damageseg.formats.cvat_writer import cvat_labels, write_annotations
 from damageseg.formats.photo_search import PhotoFile
-from damageseg.formats.photos import PHOTO_SUFFIXES, read_photo
+from damageseg.formats.photos import PHOTO_SUFFIXES, open_photo, photo_size, read_photo
 from damageseg.formats.regions import MaskShape
 
 QUALITY = 95
+MARK = b"damageseg batch"  # a JPEG comment, which CVAT hands back with the photo
 
 
 def batch_stem(name: str) -> str:
     """What a photo's name shares with that of its copy in a batch."""
     path = PurePosixPath(name)
     return batch_stem(str(path.with_suffix(""))) if path.suffix.lower() in PHOTO_SUFFIXES else name
+
+
+def is_picked(photo: Path) -> bool:
+    with open_photo(photo) as image:
+        return image.info.get("comment") == MARK
+
+
+def batch_copy(path: Path) -> bytes:
+    """The photo as an upright JPEG with no EXIF."""
+    Image.fromarray(read_photo(path).pixels).save(copy := io.BytesIO(), "JPEG", quality=QUALITY, comment=MARK)
+    return copy.getvalue()
 
 
 def write_batch(
@@ -43,10 +56,8 @@ def write_batch(
         tempfile.TemporaryDirectory() as folder,
     ):
         for name, photo in copies.items():
-            upright = read_photo(photo.path)
-            sizes[name] = upright.size
-            with archive.open(name, "w") as file:
-                Image.fromarray(upright.pixels).save(file, "JPEG", quality=QUALITY)
+            sizes[name] = photo_size(photo.path)
+            archive.writestr(name, batch_copy(photo.path))
         write_annotations(
             xml := Path(folder, "annotations.xml"),
             scheme,

@@ -9,6 +9,7 @@ import numpy as np
 from damageseg.errors import UserError
 from damageseg.formats.photos import Photo, Size, read_resized, resize, scaled_size
 
+LARGE_SIDE = 4096
 MAX_ENLARGED_WINDOWS = 16  # along the long side, so that enlarging a thin strip stays cheap
 
 
@@ -36,6 +37,11 @@ class Settings:
             stride=self.stride if stride is None else stride,
             superpixels=self.superpixels if superpixels is None else superpixels,
         )
+
+    @property
+    def is_large(self) -> bool:
+        """Whether photos may be so large that only one should be in hand at a time."""
+        return not 0 < self.max_side <= LARGE_SIDE
 
     def working_size(self, size: Size) -> Size:
         """The size at which the network sees a photo of this full size."""

@@ -7,6 +7,8 @@ from typing import TypeVar
 
 import psutil
 
+MAX_PHOTO_THREADS = 8
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -15,6 +17,11 @@ def cores() -> int:
     """The cores that this process may use, which a cluster sets below the machine's."""
     process = psutil.Process()
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+
+
+def photo_threads() -> int:
+    """For work in which each thread holds a whole photo."""
+    return min(cores(), MAX_PHOTO_THREADS)
 
 
 def ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from damageseg.errors import UserError, require
-from damageseg.files import atomic
+from damageseg.files import atomic, check_unused
 from damageseg.runs.bundle import SCENE, WINDOWS, Bundle, open_run, write_bundle
 from damageseg.runs.folder import Run
 
@@ -29,7 +29,7 @@ def export(
         data: With --int8, where the run's datasets are now, if they have moved.
     """
     require("export", "onnx", "onnxscript", "openvino", *(("nncf", "onnxruntime") if int8 else ()))
-    _check_new(out)
+    check_unused(out, for_file=True)
     if data and not int8:
         raise UserError(
             "--data names the photos that --int8 calibrates on. Add --int8 true, or leave it out."
@@ -40,7 +40,7 @@ def export(
     with atomic(out) as scratch, TemporaryDirectory(prefix="damageseg-") as graphs:
         scratch.touch()  # an --out that cannot be written shows before the work
         _build(run, scratch, Path(graphs), int8, data)
-        _check_new(out)
+        check_unused(out, for_file=True)
     log.info("Wrote %s (%.1f MB). Next: damageseg predict PHOTOS --ckpt_path %s", out, _megabytes(out), out)
 
 
@@ -73,11 +73,6 @@ def _build(run: Run, file: Path, graphs: Path, int8: bool, roots: list[Path] | N
     log.info("miou on %d val photos: %s.", len(photos["val"]), scores)
     if before - after > USUAL_LOSS:
         log.warning("That is a loss of over %s. Without --int8, a bundle scores as the run does.", USUAL_LOSS)
-
-
-def _check_new(out: Path) -> None:
-    if out.exists() or out.is_symlink():
-        raise UserError(f"{out} already exists and will not be overwritten. Give --out a new file name.")
 
 
 def _megabytes(path: Path) -> float:

@@ -1,14 +1,14 @@
 """`damageseg pick`: the photos most worth labelling next."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from damageseg.errors import UserError, bullets
 from damageseg.files import check_unused, file_digest
-from damageseg.formats.cvat_batch import batch_stem, write_batch
+from damageseg.formats.cvat_batch import batch_copy, batch_stem, write_batch
 from damageseg.formats.datasets import read_dataset
 from damageseg.formats.photo_search import PhotoFile, find_photos
 from damageseg.formats.photos import read_photo
@@ -32,7 +32,7 @@ def pick(
     n: int = 40,
     ckpt_path: Path | None = None,
     labelled: Sequence[Path] = (),
-    classes: str = "war3",
+    classes: str | None = None,
     embedder: str = "facebook/dinov2-small",
 ) -> int:
     """Choose photos that are unlike each other, not yet labelled, and hard for the model.
@@ -47,21 +47,21 @@ def pick(
         n: How many photos.
         ckpt_path: The run that predicts, whose own photos are left out; by default the newest, if any.
         labelled: More datasets or earlier batches whose photos are left out.
-        classes: The labels of the task while there is no run: a preset or a classes.yaml file.
+        classes: Pick without a run, for a task with these labels: a preset or a file. By default war3.
         embedder: The model that tells how alike two photos are.
     """
-    check_unused(out)
+    check_unused(out, for_file=True)
     if n < 1:
         raise UserError(f"--n is {n}, but must be at least 1.")
-    run = open_run(ckpt_path) if ckpt_path else Run.newest_if_any(["segmentation"])
+    if ckpt_path and classes:
+        raise UserError("A run brings its own classes. Give --ckpt_path or --classes, not both.")
+    run = open_run(ckpt_path) if ckpt_path else None if classes else Run.newest_if_any(["segmentation"])
     segmenter = load_segmenter(run.weights, None, None, None) if run else None
-    scheme = segmenter.scheme if segmenter else resolve_scheme(classes, {})
-    known = _known_photos(run, labelled)
+    scheme = segmenter.scheme if segmenter else resolve_scheme(classes or "war3", {})
+    is_known = _known_photos(run, labelled)
     pool, digests, vectors, skipped = _embed(find_photos(photos), embedder)
     labelled_digests = {
-        digest
-        for photo, digest in zip(pool, digests, strict=True)
-        if {digest, batch_stem(photo.name)} & known
+        digest for photo, digest in zip(pool, digests, strict=True) if is_known(photo, digest)
     }
     taken = np.array([digest in labelled_digests for digest in digests])
     candidates = sorted(
@@ -87,14 +87,14 @@ def pick(
     log.info(
         "Picked %d of %d photos (%d are already labelled) into %s.\n"
         "In CVAT, create a new task from this zip, with its labels.json under Labels > Raw. Then upload the "
-        "same zip as the task's annotations, in the format CVAT 1.1. Never upload into a task that holds work.",
+        "same zip as its annotations, in the format CVAT 1.1. Never upload into a task that holds work.",
         *(len(chosen), len(pool), taken.sum(), out),
     )
     return int(bool(skipped))
 
 
-def _known_photos(run: Run | None, datasets: Sequence[Path]) -> set[str]:
-    """Digests and names: only its name ties the copy in a batch to the original."""
+def _known_photos(run: Run | None, datasets: Sequence[Path]) -> Callable[[PhotoFile, str], bool]:
+    """Tells, given its digest too, whether a photo or the copy that a batch makes of it is labelled."""
     photos = [(photo["digest"], photo["name"]) for photo in run.split_photos()] if run else []
     for path in datasets:
         samples = read_dataset(path).samples
@@ -102,7 +102,12 @@ def _known_photos(run: Run | None, datasets: Sequence[Path]) -> set[str]:
             sample for sample in samples if not sample.is_empty
         ] or samples  # a first batch has no shapes
         photos += [(sample.digest, sample.name) for sample in drawn]
-    return {key for digest, name in photos for key in (digest, batch_stem(name))}
+    digests, stems = {digest for digest, _ in photos}, {batch_stem(Path(name).name) for _, name in photos}
+    # Cameras reuse names, so a name only says which photos are worth copying to compare.
+    return lambda photo, digest: (
+        digest in digests
+        or (batch_stem(photo.path.name) in stems and file_digest(batch_copy(photo.path)) in digests)
+    )
 
 
 def _embed(photos: list[PhotoFile], name: str) -> tuple[list[PhotoFile], list[str], np.ndarray, list[str]]:

@@ -1,6 +1,7 @@
 """`damageseg study`: a grid of fits, each in a process of its own, and their comparison."""
 
 import logging
+import re
 import shlex
 import shutil
 import subprocess
@@ -10,7 +11,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from damageseg.errors import UserError, bullets
-from damageseg.files import check_unused, numbered, read_versioned, write_json
+from damageseg.files import check_unused, digest, file_digest, numbered, read_versioned, write_json
+from damageseg.formats.datasets import read_dataset
 from damageseg.jobs.compare import compare
 from damageseg.runs import configs as packaged
 from damageseg.runs.folder import MARKER, Run
@@ -18,12 +20,13 @@ from damageseg.runs.folder import MARKER, Run
 log = logging.getLogger(__name__)
 
 STUDY_FORMAT = 1
+HARDWARE_FLAG = re.compile(r"--(data\.(device_batch|workers)|trainer\.(devices|num_nodes))[= ]+\S+")
 
 
 def study(
     data: Path,
     *,
-    configs: Sequence[str] = ("*cls.yaml",),
+    configs: Sequence[str] = (),
     classes: str | None = None,
     embedder: str | None = None,
     flags: str = "",
@@ -37,22 +40,19 @@ def study(
 
     Args:
         data: The dataset's folder or zip.
-        configs: Config files, or patterns over the packaged names. By default, the paper's 24.
+        configs: Files, or patterns over the packaged names. By default the paper's 24, or 12 with --classes.
         classes: A class scheme in place of each config's own.
         embedder: An embedder in place of the config's, for those configs that have one.
         flags: More options for every `fit`, such as --flags="--trainer.max_epochs 5".
         out: The folder for the runs and the comparison.
     """
-    if not data.exists():
-        raise UserError(f"{data} does not exist. Name a dataset, or make one with `damageseg sample {data}`.")
-    shared = [
-        "--data.root",
-        str(data.resolve()),
-        *(["--data.classes", classes] if classes else []),
-        *shlex.split(flags),
-    ]
-    chosen = _choose(configs)
-    _claim(out, {"flags": shared, "embedder": embedder})
+    shared = ["--data.root", str(data.resolve()), *(["--data.classes", classes] if classes else [])]
+    shared += shlex.split(flags)
+    chosen = _choose(configs or ["*3cls.yaml" if classes else "*cls.yaml"])
+    labels = sorted((sample.digest, sample.label_digest) for sample in read_dataset(data).samples)
+    scheme = file_digest(Path(classes)) if classes and Path(classes).is_file() else classes
+    common = (labels, scheme, embedder, HARDWARE_FLAG.sub("", flags).split())
+    _claim(out, {name: digest(common, packaged.resolve(config)) for name, config in chosen.items()})
     failed = []
     for number, (name, config) in enumerate(chosen.items(), 1):
         run = Run(out / name)
@@ -62,7 +62,7 @@ def study(
             continue
         log.info("[%d/%d] %s", number, len(chosen), name)
         if run.last.exists():
-            arguments = ["--ckpt_path", str(run.folder)]
+            arguments = ["--ckpt_path", str(run.folder), *shared]
         else:
             if started:  # stopped before its first step, so it holds nothing to keep
                 shutil.rmtree(run.folder)
@@ -91,16 +91,18 @@ def _choose(patterns: Sequence[str]) -> dict[str, str]:
     return chosen
 
 
-def _claim(out: Path, settings: dict[str, object]) -> None:
-    marker, content = out / "study.json", {"format": STUDY_FORMAT} | settings
-    if not any(out.glob(f"*/{MARKER}")) or not marker.exists():
-        if not marker.exists():
-            check_unused(out)
-        write_json(marker, content)
-    elif read_versioned(marker, STUDY_FORMAT) != content:
+def _claim(out: Path, recipes: dict[str, str]) -> None:
+    """Refuse to take a run for done if its data, config or options, digested in `recipes`, have changed."""
+    if not (marker := out / "study.json").exists():
+        check_unused(out)
+    earlier = read_versioned(marker, STUDY_FORMAT)["recipes"] if marker.exists() else {}
+    started = (name for name in recipes if (out / name / MARKER).exists())
+    if changed := [name for name in started if earlier.get(name, recipes[name]) != recipes[name]]:
         raise UserError(
-            f"{out} holds a study with other data or options (see {marker}). Choose another --out."
+            f"{out} holds runs made with other data or options: {', '.join(changed)}. "
+            "Move them away, or choose another --out."
         )
+    write_json(marker, {"format": STUDY_FORMAT, "recipes": earlier | recipes})
 
 
 def _fit(arguments: list[str]) -> int:

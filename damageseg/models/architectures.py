@@ -69,8 +69,10 @@ def _tokens(plan: Plan, *, width: int = 96, detail: int = 24, dropout: float = 0
     _check("width", width, type(width) is int and width > 0, "a number of channels")
     _check("detail", detail, type(detail) is int and detail > 0, "a number of channels")
     _check("dropout", dropout, isinstance(dropout, int | float) and 0 <= dropout < 1, "from 0 to below 1")
-    if plan.backbone or not plan.context_width:
-        raise UserError("The tokens architecture has no --model.encoder: its backbone is --data.embedder.")
+    if plan.backbone or plan.position or not plan.context_width:
+        raise UserError(
+            "The tokens architecture takes a --data.embedder, and no --model.encoder or --model.position."
+        )
     return TokenDecoder(plan.context_width, plan.classes, width, detail, dropout)
 
 

@@ -33,10 +33,11 @@ class TokenDecoder(Network):
 
     def forward(self, pixels: Tensor, context: Tensor | None, position: Tensor) -> Tensor:
         assert context is not None  # [N,rows,columns,C]
-        tokens = self.project(context.permute(0, 3, 1, 2))
+        dtype = self.to_half.weight.dtype
+        tokens = self.project(context.to(dtype).permute(0, 3, 1, 2))
         for block in self.mix:
             tokens = tokens + block(tokens)
-        half = self.halve((pixels - 0.45) * 4)
+        half = self.halve(((pixels - 0.45) * 4).to(dtype))
         quarter = self.quarter(half)
         quarter = self.at_quarter(quarter + _enlarged(self.to_quarter(tokens), quarter))
         half = self.at_half(half + _enlarged(self.to_half(quarter), half))

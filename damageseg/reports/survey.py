@@ -13,14 +13,11 @@ from damageseg.formats.photo_search import PhotoFile, find_photos
 from damageseg.inference.prediction import Prediction
 from damageseg.inference.segmenter import Prepared, prepare
 from damageseg.inference.settings import Settings
-from damageseg.inference.threads import ahead, cores
+from damageseg.inference.threads import ahead, photo_threads
 from damageseg.progress import progress
 from damageseg.reports.predictions import PredictionFolder
 
 log = logging.getLogger(__name__)
-
-MAX_THREADS = 8
-LARGE_SIDE = 4096  # at working sizes past this, one photo in hand is enough
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ class Survey:
             locations=options.locations,
             group_by=options.group_by,
         )
-        self.threads = min(max(cores() // 2, 1), MAX_THREADS) if 0 < settings.max_side <= LARGE_SIDE else 1
+        self.threads = 1 if settings.is_large else max(photo_threads() - 1, 1)
         self.in_hand: deque[tuple[PhotoFile, Prepared]] = deque()
         self.writing: deque[Future[None]] = deque()
         self.writers = ThreadPoolExecutor(self.threads)

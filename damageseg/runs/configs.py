@@ -1,5 +1,6 @@
 """Finding configs, and merging each over the parents that it lists under `base:`."""
 
+import json
 from difflib import get_close_matches
 from functools import reduce
 from importlib.resources import files
@@ -45,10 +46,24 @@ def merge(*configs: Config) -> Config:
 def _merge_two(under: Config, over: Config) -> Config:
     merged = dict(under)
     for key, value in over.items():
+        if str(key).endswith("+"):  # jsonargparse's way to append, which it applies only across files
+            key = key[:-1] if key[:-1] in merged else key
+            value = _listed(merged.get(key)) + _listed(value)
+        else:
+            merged.pop(f"{key}+", None)
         both_nested = isinstance(value, dict) and isinstance(merged.get(key), dict)
         same_class = both_nested and value.get("class_path") in (None, merged[key].get("class_path"))
         merged[key] = _merge_two(merged[key], value) if same_class else value
     return merged
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def as_text(value: Any) -> str:
+    """For a command line. YAML, which reads it, does not take JSON's escapes for every letter."""
+    return json.dumps(value, default=str, ensure_ascii=False)
 
 
 def _family(path: Path, children: tuple[Path, ...], seen: list[Path]) -> list[Config]:
@@ -60,6 +75,6 @@ def _family(path: Path, children: tuple[Path, ...], seen: list[Path]) -> list[Co
     config = read_yaml(path) or {}
     if not isinstance(config, dict):
         raise UserError(f"{path} is not a config: it must hold `key: value` lines.")
-    base = config.pop("base", None) or []
-    parents = [find(str(name), path) for name in (base if isinstance(base, list) else [base])]
+    config = {key: value for key, value in config.items() if value is not None}  # a section left empty
+    parents = [find(str(name), path) for name in _listed(config.pop("base", None))]
     return [*(layer for parent in parents for layer in _family(parent, (*children, path), seen)), config]

@@ -98,11 +98,15 @@ class Run:
         return self.folder / "config.yaml"
 
     @property
+    def classes(self) -> Path:
+        return self.folder / "classes.yaml"
+
+    @property
     def history(self) -> Path:
         return self.folder / "metrics.csv"
 
     def split_photos(self) -> list[dict[str, str]]:
-        """The `name`, `digest` and `split` of each."""
+        """The `name`, `digest`, `labels` (their digest) and `split` of each."""
         return read_versioned(self.folder / "split.json", RUN_FORMAT)["photos"]
 
     def read_split(self) -> dict[str, str]:

@@ -24,7 +24,7 @@ class Bar(ProgressBar):
         self.training = self.bars.add_task("Training", total=steps if steps > 0 else None)
         self.bars.start()
 
-    def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:  # type: ignore[override]
+    def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:
         self.bars.update(self.training, completed=trainer.global_step)
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:

@@ -52,9 +52,7 @@ class TaskModule(LightningModule):
         """Take a run's best weights as the start of a new one."""
         raise NotImplementedError
 
-    def override(
-        self, max_side: int | None, stride: int | None, superpixels: bool | None, batch: int
-    ) -> None:
+    def override(self, max_side: int | None, stride: int | None, superpixels: bool | None, data: Any) -> None:
         """Apply the flags of `validate`, `test` and `predict` to a restored model."""
 
     def next_command(self, run: Run) -> str:
@@ -95,6 +93,10 @@ class TaskModule(LightningModule):
         optimizer = torch.optim.AdamW(parameters, self.lr, weight_decay=self.weight_decay, fused=fused)
         if self.schedule == "cosine":
             steps = self.trainer.estimated_stepping_batches
+            if not math.isfinite(steps):
+                raise UserError(
+                    "The cosine schedule needs an end: give --trainer.max_epochs or --trainer.max_steps."
+                )
             scheduler = LambdaLR(optimizer, lambda step: _warm_cosine(step, steps))
             return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
         # Lightning would step this after the epoch's checkpoint is written, and lose a step on resuming.
@@ -112,7 +114,7 @@ class TaskModule(LightningModule):
         if self.trainer.strategy.reduce_boolean_decision(not loss.isfinite(), all=False):
             raise UserError(
                 f"The loss stopped being finite in epoch {self.current_epoch + 1}. The best checkpoint "
-                "is kept. Train again with a lower --model.lr, or with --trainer.precision 32-true."
+                "is kept. Start from it with --init_from, and a lower --model.lr or --trainer.precision 32."
             )
         means = {f"train/{name}": term for name, term in terms.items()}
         self.log_dict(means, on_step=False, on_epoch=True, sync_dist=True, batch_size=batch_size)

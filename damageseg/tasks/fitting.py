@@ -28,7 +28,7 @@ from damageseg.tasks.tracking import Tracker, start_tracking
 log = logging.getLogger(__name__)
 
 # Text in a config can be a path or a place, so W&B gets only the text that is a fixed choice.
-PUBLIC_TEXT = {
+PUBLIC = {
     "task",
     "architecture",
     "schedule",
@@ -37,6 +37,7 @@ PUBLIC_TEXT = {
     "empty",
     "accelerator",
     "precision",
+    "token_depths",
 }
 
 
@@ -56,9 +57,10 @@ class Fit:
             self.module.start_from(init_from, self.data)
             self.data.earlier_split = init_from.read_split()
         # Whatever a user can get wrong comes before the folder is made.
-        self.data.setup("fit")
+        self.data.read("fit")
         self.module.build(self.data)
-        if self.trainer.fast_dev_run:
+        self.data.setup("fit")
+        if self.config["trainer"]["fast_dev_run"]:
             self.trainer.callbacks.remove(self.keeper)  # type: ignore[attr-defined]
             self.trainer.fit(self.module, datamodule=self.data)
             return
@@ -74,12 +76,15 @@ class Fit:
         stored = read_checkpoint(checkpoint)
         if "optimizer_states" not in stored:
             raise UserError(f"{checkpoint} holds only weights. Resume {run.folder}, or use --init_from.")
+        self.data.first_epoch = done = stored["epoch"] + 1 if stored["global_step"] else 0
+        if 0 <= (self.trainer.max_epochs or -1) < done:
+            raise UserError(f"{run.folder} has done {done} epochs, which is over --trainer.max_epochs.")
         self.module.restore(run, self.data, checkpoint)
         self.data.earlier_split = run.read_split()
         self.data.setup("fit")
-        if {item["digest"]: item["split"] for item in self.data.split_record()} != self.data.earlier_split:
+        if _contents(self.data.split_record()) != _contents(run.split_photos()):
             raise UserError(
-                f"The photos or splits in --data.root have changed since {run.folder} began, so its scores "
+                f"The photos, labels or splits have changed since {run.folder} began, so its scores "
                 "would not compare. Restore them, or start a new run from this one with --init_from."
             )
         self.keeper.run = run
@@ -163,9 +168,13 @@ class Fit:
             tracker.log_picture(picture.stem, picture)
 
 
+def _contents(photos: list[dict[str, str]]) -> set[tuple[str, str, str]]:
+    return {(photo["digest"], photo["labels"], photo["split"]) for photo in photos}
+
+
 def _public(config: dict[str, Any]) -> dict[str, Any]:
     return {
         key: _public(value) if isinstance(value, dict) else value
         for key, value in config.items()
-        if isinstance(value, dict | int | float) or key in PUBLIC_TEXT
+        if isinstance(value, dict | int | float) or key in PUBLIC
     }

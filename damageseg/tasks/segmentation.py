@@ -1,5 +1,7 @@
 """The LightningModule that trains, scores and runs every segmentation network."""
 
+import logging
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,8 +14,10 @@ from damageseg.data.datasets import ScoredPhoto, Window
 from damageseg.data.segmentation import SegmentationData
 from damageseg.errors import UserError
 from damageseg.files import write_text
+from damageseg.formats.schemes import with_damage
 from damageseg.inference.prediction import Prediction
 from damageseg.inference.segmenter import Segmenter
+from damageseg.inference.superpixels import check_fits
 from damageseg.models.architectures import build_network, restore_network
 from damageseg.models.engine import embedding_seconds
 from damageseg.models.network import Network
@@ -23,6 +27,8 @@ from damageseg.runs.folder import Run
 from damageseg.tasks.base import Schedule, TaskModule
 from damageseg.tasks.loss import segmentation_loss
 from damageseg.tasks.scoring import PLAIN, REFINED, Scoring
+
+log = logging.getLogger(__name__)
 
 
 class Segmentation(TaskModule):
@@ -64,7 +70,7 @@ class Segmentation(TaskModule):
 
     def adopt(self, model: SegmentationModel) -> None:
         self.model = model
-        self.network = model.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = model.network.to(memory_format=torch.channels_last)
 
     def restore(self, run: Run, data: SegmentationData, checkpoint: Path | None = None) -> None:
         self.adopt(SegmentationModel.load(run, checkpoint))
@@ -74,16 +80,16 @@ class Segmentation(TaskModule):
         data.earlier = SegmentationModel.load(run)
 
     def override(
-        self, max_side: int | None, stride: int | None, superpixels: bool | None, batch: int
+        self, max_side: int | None, stride: int | None, superpixels: bool | None, data: SegmentationData
     ) -> None:
         self.model.settings = self.model.settings.override(max_side, stride, superpixels)
-        self.model.batch = batch
+        self.model.scheme, self.model.batch = with_damage(self.model.scheme, data.damage), data.device_batch
 
     def build(self, data: SegmentationData) -> None:
         if data.earlier:
             network = _carried_over(data.earlier, data.scheme.names)
         else:
-            sizes = {"classes": len(data.scheme), "window": data.settings.window}
+            sizes: dict[str, Any] = {"classes": len(data.scheme), "window": data.settings.window}
             width = data.embedder.width if data.embedder else 0
             network = build_network(
                 self.architecture, context_width=width, **sizes, **self.encoding, **self.options
@@ -96,8 +102,7 @@ class Segmentation(TaskModule):
 
     def training_step(self, batch: Window) -> Tensor:
         pixels, mask, position, context = (torch.as_tensor(part) for part in batch)
-        embedding = context.to(self.runtime.dtype) if context.numel() else None
-        logits = self.network(unit_pixels(pixels), embedding, position)
+        logits = self.network(unit_pixels(pixels), context if context.numel() else None, position)
         weights = torch.tensor(self.data.loss_weights, device=self.device)
         return self.log_loss(segmentation_loss(logits, mask, weights), len(mask))
 
@@ -151,7 +156,13 @@ class Segmentation(TaskModule):
         return self.segmenter.predict(photo)
 
     def score_best(self) -> dict[str, Any]:
-        self.score_both = True
+        try:
+            check_fits(max((entry.size for entry in self.data.entries["val"]), key=math.prod))
+            self.score_both = True
+        except UserError:
+            log.info("The validation photos are too large for superpixels, so they are scored without.")
+        # Ranks must agree, though their free memory differs.
+        self.score_both = self.trainer.strategy.reduce_boolean_decision(self.score_both)
         super().score_best()
         self.score_both = False
         self.model.settings = replace(self.model.settings, superpixels=self.metrics["superpixels"])
@@ -175,7 +186,7 @@ class Segmentation(TaskModule):
 
     def save_fixed(self, run: Run) -> None:
         scheme = yaml.safe_dump(self.model.scheme.to_dict(), sort_keys=False, allow_unicode=True)
-        write_text(run.folder / "classes.yaml", scheme)
+        write_text(run.classes, scheme)
         if self.model.embedder:
             self.model.embedder.save(run.embedder)
 

@@ -89,6 +89,20 @@ def test_wandb_gets_the_curves_and_nothing_private(tiny_run, sample_data):
 def test_photos_go_to_wandb_on_request(fit, tmp_path):
     fit(tmp_path / "run", "--trainer.max_epochs", 1, "--log_images", "true")
     assert any("examples" in name for name in read_segments(tmp_path / "run")[0].files)
+    following = yaml.safe_load(cli("fit", "--init_from", tmp_path / "run", "--print_config").output)
+    assert following["log_images"] is False and following["init_from"] == str(tmp_path / "run")
+
+
+def test_damage_labels_can_be_named_at_fit_and_at_predict(fit, sample_data, tmp_path):
+    shutil.copytree(sample_data, data := tmp_path / "streets 🏠")
+    flags = ("--data.root", data, "--data.classes", "auto", "--data.empty", "keep", "--trainer.max_steps", 1)
+    fit(run := tmp_path / "run", "--data.damage", "roof", "Broken Window", *flags)
+    scheme = damageseg.load(run).scheme
+    assert {scheme.names[index] for index in scheme.ids("damage")} == {"Roof", "Broken Window"}
+    photo = next(data.rglob("*.jpg"))
+    cli("predict", photo, "--ckpt_path", run, "--out", tmp_path / "out", "--data.damage", "Damage")
+    classes = json.loads((tmp_path / "out" / "damageseg-predictions.json").read_text())["settings"]["classes"]
+    assert [entry["name"] for entry in classes["classes"] if entry["role"] == "damage"] == ["Damage"]
 
 
 def test_the_seed_decides_the_result_and_workers_do_not(fit, tmp_path):

@@ -112,6 +112,18 @@ def test_a_run_cannot_go_on_as_another_network(tiny_run, tmp_path):
     assert "--model.encoder" in cli("fit", *flags, status=2).output
 
 
+def test_a_misspelt_label_does_not_replace_the_runs_scheme(tiny_run, sample_data, tmp_path):
+    shutil.copytree(sample_data, data := tmp_path / "data")
+    xml = data / "annotations.xml"
+    xml.write_text(xml.read_text().replace('label="Roof"', 'label="Ruff"'))
+    flags = ("--init_from", tiny_run, "--data.root+", data, "--out", tmp_path / "run")
+    assert "Ruff" in cli("fit", *flags, status=2).output
+
+
+def test_a_training_option_at_scoring_names_the_one_that_works(tiny_run):
+    assert "Use --max_side" in cli("validate", "--ckpt_path", tiny_run, "--data.max_side", 99).output
+
+
 def test_without_a_run_the_remedy_is_named(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "damageseg fit" in cli("predict", ".", status=2).output

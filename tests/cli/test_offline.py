@@ -11,7 +11,8 @@ WATCH = """
 import os, sys
 
 def watch(event, args):
-    target = args[1] if event in ("socket.connect", "socket.sendto") else args[:1] if "socket.get" in event else ""
+    sending, resolving = event in ("socket.connect", "socket.sendto"), event.startswith("socket.get")
+    target = args[1] if sending else args[:1] if resolving else None
     if isinstance(target, tuple) and target and target[0] not in ("127.0.0.1", "::1", "localhost"):
         with open(os.environ["CONNECTIONS"], "a") as file:
             print(event, target, file=file)

@@ -1,6 +1,7 @@
 """Real processes, stopped at seeded moments."""
 
 import csv
+import os
 import random
 import shutil
 import signal
@@ -12,7 +13,7 @@ from command_line import cli, finish, start
 from wandb_records import read_segments
 
 # A learning rate that makes validation stall, so that the plateau schedule has to survive too.
-FLAGS = ("--trainer.max_epochs", 9, "--trainer.limit_train_batches", 3, "--model.lr", 0.3)
+FLAGS = ("--trainer.max_epochs", 20, "--trainer.limit_train_batches", 2, "--model.lr", 0.3)
 
 
 def wait_for(process, text):
@@ -64,6 +65,33 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tiny_run, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert "last.ckpt" in output and last.read_bytes() == whole
     assert sorted(path.name for path in last.parent.iterdir()) == ["best.ckpt", "last.ckpt"]
+
+
+def test_ctrl_c_stops_workers_quietly_and_their_draws_resume(fit, tiny_configs, sample_data, tmp_path):
+    flags = ("--data.workers", 2, "--trainer.max_epochs", 5)
+    fit(tmp_path / "whole", *flags, config="tiny_fast.yaml")
+    command = ("fit", "--config", tiny_configs / "tiny_fast.yaml", "--data.root", sample_data, *flags)
+    command += ("--out", run := tmp_path / "run")
+    process = start(*command, start_new_session=True, env={"OMP_NUM_THREADS": str(torch.get_num_threads())})
+    wait_for(process, "Epoch")
+    os.killpg(process.pid, signal.SIGINT)
+    assert "Traceback" not in finish(process, 130)
+    cli(*command, "--ckpt_path", run)
+    torch.testing.assert_close(outcome(run)[2], outcome(tmp_path / "whole")[2], rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("flags", [("--model.lr", 0.1), ("--data.max_side", 99), ("--trainer.max_epochs", 2)])
+def test_a_refused_resume_changes_nothing(tiny_run, flags):
+    before = [(tiny_run / name).read_text() for name in ("run.json", "config.yaml")]
+    assert flags[0] in cli("fit", "--ckpt_path", tiny_run, *flags, status=2).output
+    assert [(tiny_run / name).read_text() for name in ("run.json", "config.yaml")] == before
+
+
+def test_edited_labels_cannot_resume(tiny_run, sample_data, tmp_path):
+    shutil.copytree(sample_data, data := tmp_path / "data")
+    text = (xml := data / "annotations.xml").read_text()
+    xml.write_text(text.replace('label="Roof"', 'label="Damage"', 1))
+    assert "--init_from" in cli("fit", "--ckpt_path", tiny_run, "--data.root", data, status=2).output
 
 
 def test_changed_data_cannot_resume(tiny_run, tmp_path):

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from command_line import cli
+from PIL import Image
 from tiny_models import save_backbone
 
 from damageseg.data.cache import cached, load
@@ -49,6 +50,22 @@ def test_edited_labels_and_a_changed_embedder_are_never_stale(sample_data, tmp_p
     after = prepared(root, save_backbone(tmp_path / "embedder", "dinov2", seed=1))
     assert not any((load(entry.mask) == 2).any() for entry in after)
     assert not np.allclose(load(before[0].context), load(after[0].context))
+
+
+def test_swapped_class_colours_are_never_stale(sample_data, tmp_path):
+    for kind in ("images", "masks"):
+        (tmp_path / "data" / kind).mkdir(parents=True)
+    for photo in sorted(sample_data.rglob("*.jpg"))[:3]:
+        shutil.copy(photo, tmp_path / "data" / "images")
+        Image.new("RGB", Image.open(photo).size, "red").save(
+            tmp_path / "data" / "masks" / f"{photo.stem}.png"
+        )
+    for expected, colours in ((1, ("#ff0000", "#0000ff")), (2, ("#0000ff", "#ff0000"))):
+        text = "classes: [{name: Other}, {name: A, color: '%s'}, {name: B, color: '%s'}]"
+        (scheme := tmp_path / "classes.yaml").write_text(text % colours)
+        data = SegmentationData(str(tmp_path / "data"), classes=str(scheme), window=64)
+        data.setup("fit")
+        assert (load(data.entries["train"][0].mask) == expected).all()
 
 
 @pytest.mark.parametrize(

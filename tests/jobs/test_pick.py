@@ -53,6 +53,12 @@ def test_earlier_batches_and_copies_are_not_picked_again(pick):
     assert pick("2.zip", status=2) == second
 
 
+def test_another_photo_under_a_labelled_name_is_still_picked(pick, sample_data):
+    pick("1.zip", "--n", 40)
+    Image.open(next(sample_data.rglob("*.jpg"))).save("photos/фото 3.PNG")
+    assert photos_in(pick("2.zip", "--labelled", "1.zip")) == {"фото 3.jpg"}
+
+
 def test_a_run_adds_predictions_and_keeps_its_own_photos_out(pick, tiny_run, sample_data, tmp_path):
     shutil.copytree(sample_data / "images", "photos/known")
     assert not any("known" in name for name in pick("1.zip", "--n", 40, "--ckpt_path", tiny_run))

@@ -18,4 +18,6 @@ def test_a_study_fits_what_is_missing_and_compares(tiny_configs, tiny_run, sampl
     assert (out / "plain" / "metrics.json").stat().st_mtime_ns == before
     assert output.count("is finished") == 2
     assert "tiny" in (out / "comparison-2" / "comparison.html").read_text(encoding="utf-8")
-    assert "other data or options" in cli("study", sample_data, "--out", out, status=2).output
+    assert (
+        "other data or options" in cli("study", sample_data, *options[:2], "--configs", tiny, status=2).output
+    )

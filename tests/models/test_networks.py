@@ -58,7 +58,7 @@ def small_network(family, folder):
         transformers.AutoConfig.for_model(**encoder).save_pretrained(folder)
     torch.manual_seed(0)
     name = str(folder) if isinstance(encoder, dict) else encoder
-    return build(architecture, name, window, dropout=0.1, **options), window
+    return build(architecture, name, window, dropout=0.1, position=bool(encoder), **options), window
 
 
 def inputs(window, count=2):

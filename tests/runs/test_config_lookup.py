@@ -28,6 +28,13 @@ def test_a_bad_config_is_named(tmp_path, text, cause):
         resolve(str(tmp_path / "a.yaml"))
 
 
+def test_a_plus_appends_and_an_empty_section_changes_nothing(tmp_path):
+    (tmp_path / "a.yaml").write_text("base: resnet_3cls.yaml\ndata: {root: first}")
+    (tmp_path / "b.yaml").write_text("base: a.yaml\ndata: {root+: second}\nmodel:\n  # lr: 1")
+    config = resolve(str(tmp_path / "b.yaml"))
+    assert (config["data"]["root"], config["model"]["lr"]) == (["first", "second"], 3e-4)
+
+
 def test_configs_lists_and_prints():
     assert "swin_emb_6cls.yaml" in cli("configs").output.split()
     assert yaml.safe_load(cli("configs", "swin_emb_6cls.yaml").output)["data"]["classes"] == "war6"
