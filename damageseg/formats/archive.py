@@ -28,6 +28,10 @@ def unpacked(path: Path) -> Path:
                 if not folder.exists():
                     _unpack(archive, members, folder)
             return folder
+    except UnicodeDecodeError as error:
+        raise UserError(
+            f"{path} has file names that are not UTF-8. Unpack it yourself and give the folder."
+        ) from error
     except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise UserError(
             f"{path} cannot be unpacked: {error}. Export it again, or unpack it yourself and give the folder."

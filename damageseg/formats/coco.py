@@ -8,12 +8,7 @@ import numpy as np
 
 from damageseg.errors import UserError
 from damageseg.formats.brush import Brush
-from damageseg.formats.names import (
-    File,
-    folder_split,
-    photo_name,
-    split_named,
-)
+from damageseg.formats.names import File, folder_split, photo_name, split_named
 from damageseg.formats.sample import Dataset, Sample
 from damageseg.formats.shapes import Polygon, Shape, coordinates
 from damageseg.formats.tree import Tree

@@ -9,11 +9,7 @@ import xmltodict
 
 from damageseg.errors import UserError
 from damageseg.formats.brush import Brush
-from damageseg.formats.names import (
-    File,
-    folder_split,
-    split_named,
-)
+from damageseg.formats.names import File, folder_split, split_named
 from damageseg.formats.sample import Dataset, Sample
 from damageseg.formats.shapes import Ellipse, Polygon, Shape, coordinates
 from damageseg.formats.tree import Tree
@@ -30,19 +26,20 @@ NOT_REGIONS = {
 
 
 def read(tree: Tree) -> Dataset | None:
-    files = [
+    found = [
         file
         for file in tree.with_suffix(".xml")
         if file.stem.lower() == "annotations" or re.search(rb"<annotations[\s>]", tree.head(file))
     ]
     # Beside annotations.xml, any other name is a copy that someone kept.
-    current = {file.parent for file in files if file.stem.lower() == "annotations"}
+    current = {file.parent for file in found if file.stem.lower() == "annotations"}
     files = [
-        f for f in files if f.parent not in current or f.stem.lower() == "annotations" or split_named(f.stem)
+        f for f in found if f.parent not in current or f.stem.lower() == "annotations" or split_named(f.stem)
     ]
     if not files:
         return None
     dataset = Dataset()
+    dataset.skipped["other CVAT files beside annotations.xml"] = len(found) - len(files)
     for file in files:
         with tree.reading(file):
             _read_file(tree, file, dataset)

@@ -47,9 +47,9 @@ def read_dataset(source: Path) -> Dataset:
         _with_sound_shapes(result, dataset) for result in results if isinstance(result, Sample)
     ]
     dataset.problems += [
-        result.replace(str(tree.root), str(source)) for result in results if isinstance(result, str)
+        result.replace(str(tree.root), str(tree.source)) for result in results if isinstance(result, str)
     ]
-    if dataset.problems and not tree.photos:
+    if dataset.problems and not tree.photos and not dataset.samples:
         raise UserError(f'{source} holds labels but no photos. Add them, or export again with "Save images".')
     return dataset
 

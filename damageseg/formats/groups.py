@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from damageseg.errors import UserError
+from damageseg.formats.cvat_batch import batch_stem
 from damageseg.formats.names import name_key, spellings, tails
 
 MAX_TABLE_BYTES = 50_000_000
@@ -36,8 +37,7 @@ def read_groups(group_by: str, names: Sequence[str]) -> Groups:
     path = Path(group_by)
     header, rows, photo_at, building_at = _read_table(path)
     own = [at for at, head in enumerate(header) if head and at not in (photo_at, building_at)]
-    index = _PhotoIndex(names)
-    linked: dict[str, str] = {}
+    links = []
     buildings: dict[str, str] = {}
     values: dict[str, list[dict[str, None]]] = defaultdict(lambda: [{} for _ in own])  # ordered sets
     for line, row in rows:
@@ -46,17 +46,16 @@ def read_groups(group_by: str, names: Sequence[str]) -> Groups:
         building = buildings.setdefault(" ".join(row[building_at].casefold().split()), row[building_at])
         for seen, at in zip(values[building], own, strict=True):
             seen[" ".join(row[at].split())] = None
-        matches = index.find(row[photo_at])
-        if len(matches) > 1:
-            raise UserError(
-                f"{path}, line {line}: {row[photo_at]} could be {matches[0]} or {matches[1]}. "
-                "Write it with its folder and suffix."
-            )
-        if matches and linked.setdefault(matches[0], building) != building:
-            raise UserError(
-                f"{path}, line {line}: {matches[0]} is linked to both {linked[matches[0]]} and {building}. "
-                "Keep one row for it."
-            )
+        links.append((f"{path}, line {line}", row[photo_at], building))
+    index = _PhotoIndex(names)
+    linked = _link(links, index)
+    # The table may still list a.heic where `pick`, or a converter, has made a.jpg of it.
+    converted = [
+        (where, f"{batch_stem(photo)}.jpg", building)
+        for where, photo, building in links
+        if batch_stem(photo) != photo and not index.find(photo)
+    ]
+    linked |= _link(converted, _PhotoIndex([name for name in names if name not in linked]))
     if names and not linked:
         raise UserError(
             f"{path} links none of the photos to a building. Its {header[photo_at]} column "
@@ -92,6 +91,23 @@ class _PhotoIndex:
             or self.shortened.get(key)
             or next(filter(None, map(self.whole.get, tails(key))), [])
         )
+
+
+def _link(links: Sequence[tuple[str, str, str]], index: _PhotoIndex) -> dict[str, str]:
+    linked: dict[str, str] = {}
+    for where, photo, building in links:
+        matches = index.find(photo)
+        if len(matches) > 1:
+            raise UserError(
+                f"{where}: {photo} could be {matches[0]} or {matches[1]}. "
+                "Write it with its folder and suffix."
+            )
+        if matches and linked.setdefault(matches[0], building) != building:
+            raise UserError(
+                f"{where}: {matches[0]} is linked to both {linked[matches[0]]} and {building}. "
+                "Keep one row for it."
+            )
+    return linked
 
 
 def _read_table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]], int, int]:

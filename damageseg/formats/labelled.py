@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from damageseg.classes import IGNORE, Scheme
 from damageseg.errors import UserError, bullets
+from damageseg.formats.cvat_batch import is_picked
 from damageseg.formats.datasets import read_dataset
 from damageseg.formats.groups import read_groups
 from damageseg.formats.mask_values import value_label
@@ -141,8 +142,20 @@ def split_datasets(
     earlier_split: Mapping[str, str] | None = None,
 ) -> Labelled:
     kept = [[s for s in dataset.samples if keep_empty or not s.is_empty] for dataset in datasets]
+    notes = []
+    for number, dataset in enumerate(datasets[1:], 1):
+        if subset := _subset_of_batch(dataset):
+            kept[number] = [replace(sample, split=None) for sample in kept[number]]
+            if subset != "train":
+                notes.append(
+                    f"Dataset {number + 1} is a batch from `pick`, so it trains though its task's subset is "
+                    f"{subset}. To hold it out, export it with the rest as one CVAT project."
+                )
     entries = merge(kept)
-    splits, notes = assign_splits(entries, datasets[0], _groups(entries, group_by), seed, earlier_split)
+    groups = _groups(entries, group_by)
+    if group_by and (alone := sum(isinstance(group, int) for group in groups)):
+        notes.append(f"Of no known building, and each split by itself: {alone} of the photos.")
+    splits, split_notes = assign_splits(entries, datasets[0], groups, seed, earlier_split)
     skipped = sum((dataset.skipped for dataset in datasets), Counter[str]())
     skipped["photos with no labels"] = sum(len(d.samples) for d in datasets) - sum(map(len, kept))
     skipped[
@@ -155,8 +168,14 @@ def split_datasets(
         for entry in entries
         if len({copy.split for copy in entry.copies} - {None}) > 1
     ]
-    notes = [f"Skipped {what}: {count:,}." for what, count in skipped.items() if count] + notes
+    notes = [f"Skipped {what}: {count:,}." for what, count in skipped.items() if count] + notes + split_notes
     return Labelled(scheme, splits, notes, [problem for d in datasets for problem in d.problems], flaws)
+
+
+def _subset_of_batch(dataset: Dataset) -> str | None:
+    """The split that a CVAT task's subset gave to the photos of a batch, which are meant for training."""
+    named = [sample for sample in dataset.samples if sample.split] if dataset.lone_subset else []
+    return next((sample.split for sample in named if is_picked(sample.photo)), None)
 
 
 def _groups(entries: Sequence[Entry], group_by: str | None) -> list[Hashable]:

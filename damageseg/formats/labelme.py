@@ -14,12 +14,7 @@ from PIL import Image
 from damageseg.errors import UserError
 from damageseg.files import atomic, cache_folder
 from damageseg.formats.brush import Brush
-from damageseg.formats.names import (
-    File,
-    folder_split,
-    name_key,
-    photo_name,
-)
+from damageseg.formats.names import File, folder_split, name_key, photo_name
 from damageseg.formats.sample import Dataset, Sample
 from damageseg.formats.shapes import Ellipse, Polygon, Shape, coordinates
 from damageseg.formats.tree import Tree

@@ -16,6 +16,7 @@ from damageseg.formats.names import (
     within,
     without_suffix,
 )
+from damageseg.formats.photos import open_photo
 from damageseg.formats.sample import Dataset, Sample
 from damageseg.formats.tree import Tree
 
@@ -65,9 +66,21 @@ def read(tree: Tree) -> Dataset | None:
         return rows
 
     for file, home, name, mask in pairs:
-        labels = MaskFile(tree.root / mask, labelmap(home), binary) if mask else None
+        drawn = mask and not _is_blank_export(tree, mask)
+        labels = MaskFile(tree.root / mask, labelmap(home), binary) if mask and drawn else None
         dataset.samples.append(Sample(str(name), tree.root / file, mask=labels, split=folder_split(file)))
     return dataset
+
+
+def _is_blank_export(tree: Tree, mask: File) -> bool:
+    """In a mask export of CVAT, all black means no shapes, so the photo may not be labelled yet."""
+    if not within(mask, ("segmentationclass",)):
+        return False
+    try:
+        with open_photo(tree.root / mask) as image:
+            return image.getbbox() is None
+    except UserError:  # reported when it is painted
+        return False
 
 
 def _may_be_binary(path: Path) -> bool:

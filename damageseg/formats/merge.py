@@ -10,9 +10,8 @@ import numpy as np
 from PIL import Image
 
 from damageseg.errors import UserError
-from damageseg.formats.names import (
-    name_key,
-)
+from damageseg.formats.cvat_batch import batch_stem
+from damageseg.formats.names import name_key
 from damageseg.formats.photos import read_photo
 from damageseg.formats.sample import Sample
 
@@ -49,7 +48,7 @@ def merge(datasets: Sequence[Sequence[Sample]]) -> list[Entry]:
     for number, samples in enumerate(datasets):
         for sample in samples:
             # `pick` saves photos again under their names; cameras reuse names, so the pixels must agree too.
-            namesakes = by_stem[name_key(PurePosixPath(sample.name).stem)]
+            namesakes = by_stem[name_key(batch_stem(PurePosixPath(sample.name).name))]
             entry = by_digest.get(sample.digest) or next(
                 (e for e in namesakes if e.origin < number and saved_again(sample, e.sample)), None
             )

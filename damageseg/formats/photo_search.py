@@ -13,10 +13,11 @@ from damageseg.formats.photos import PHOTO_SUFFIXES
 log = logging.getLogger(__name__)
 
 PREDICTIONS_MARKER = "damageseg-predictions.json"
+INSPECTION_MARKER = "damageseg-inspection.json"
 OUTPUT_MARKERS = {
     PREDICTIONS_MARKER: "earlier predictions",
     "run.json": "a training run",
-    "damageseg-inspection.json": "an inspection",
+    INSPECTION_MARKER: "an inspection",
 }
 CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "system volume information"}
 NOT_TEXT = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")  # no XML file can hold these
@@ -78,7 +79,7 @@ def _files(path: Path) -> Iterator[Path]:
         if not is_clutter(path.name):
             yield path  # named by the user, so it is tried whatever its suffix
         return
-    visited = set()
+    visited, others = set(), []
     for folder, subfolders, names in os.walk(path, onerror=_refuse, followlinks=True):
         output = next((OUTPUT_MARKERS[name] for name in names if name in OUTPUT_MARKERS), None)
         target = Path(folder).resolve()
@@ -89,9 +90,14 @@ def _files(path: Path) -> Iterator[Path]:
             continue
         visited.add(target)
         subfolders[:] = sorted(name for name in subfolders if not is_clutter(name))
-        for name in names:
-            if PurePath(name).suffix.lower() in PHOTO_SUFFIXES and not is_clutter(name):
-                yield Path(folder, name)
+        for file in (Path(folder, name) for name in names if not is_clutter(name)):
+            if file.suffix.lower() in PHOTO_SUFFIXES:
+                yield file
+            else:
+                others.append(file)
+    if others:
+        kinds = ", ".join(sorted({file.suffix.lower() or "no suffix" for file in others})[:8])
+        log.info("Files in %s that are not read as photos (%s): %d.", path, kinds, len(others))
 
 
 def _refuse(error: OSError) -> None:

@@ -3,13 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from damageseg.formats.names import (
-    File,
-    name_key,
-    spellings,
-    split_named,
-    tails,
-)
+from damageseg.formats.names import File, name_key, spellings, split_named, tails
 from damageseg.formats.sample import Dataset, Sample
 from damageseg.formats.tree import Tree
 
@@ -23,6 +17,8 @@ def find_lists(tree: Tree) -> list[tuple[str, File]]:
         for file in tree.with_suffix(".txt")
         if (split := split_named(file.stem)) and file.parent.name.lower() not in PER_PHOTO_FOLDERS
     ]
+    if any(split == "train" for split, _ in lists):  # CVAT lists the tasks that have no subset apart
+        lists += [("train", f) for f in tree.files if f.match("ImageSets/*/default.txt")]
     top = min((len(file.parts) for _, file in lists), default=0)
     return [(split, file) for split, file in lists if len(file.parts) == top]
 

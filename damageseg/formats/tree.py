@@ -12,18 +12,21 @@ from typing import Any
 
 from damageseg.errors import UserError
 from damageseg.formats.archive import MAX_DEPTH, unpacked
-from damageseg.formats.names import File, folder_split, name_key, spellings, tails
+from damageseg.formats.names import File, folder_split, name_key, spellings, split_named, tails
 from damageseg.formats.photo_search import OUTPUT_MARKERS, is_clutter
 from damageseg.formats.photos import PHOTO_SUFFIXES
 
 MAX_ANNOTATION_BYTES = 1_000_000_000
-INSPECTION_MARKER = "damageseg-inspection.json"
 
 
 class Tree:
     def __init__(self, source: Path) -> None:
         self.source = source
         self.root = (source if source.is_dir() else unpacked(source)).absolute()
+        if not source.is_dir():  # zipping a folder puts its name before every path
+            top = [path for path in self.root.iterdir() if not is_clutter(path.name)]
+            if len(top) == 1 and top[0].is_dir() and not split_named(top[0].name):
+                self.source, self.root = source / top[0].name, top[0]
         self.files = sorted(self._walk(File(), frozenset()))
 
     def _walk(self, folder: File, above: frozenset[Path]) -> Iterator[File]:
@@ -33,7 +36,7 @@ class Tree:
             return
         with self.reading(folder), os.scandir(real) as scan:
             entries = {entry.name: entry.is_dir() for entry in scan}
-        if folder.parts and entries.keys() & {*OUTPUT_MARKERS, INSPECTION_MARKER}:
+        if folder.parts and entries.keys() & OUTPUT_MARKERS.keys():
             return
         for name, is_folder in entries.items():
             if not is_clutter(Path(name)):

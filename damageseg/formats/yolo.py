@@ -6,13 +6,7 @@ import numpy as np
 
 from damageseg.errors import UserError
 from damageseg.files import read_yaml
-from damageseg.formats.names import (
-    File,
-    folder_split,
-    name_key,
-    photo_name,
-    split_named,
-)
+from damageseg.formats.names import File, folder_split, name_key, photo_name, split_named
 from damageseg.formats.photos import photo_size
 from damageseg.formats.sample import SPLITS, Dataset, Sample
 from damageseg.formats.shapes import Polygon, Shape, coordinates

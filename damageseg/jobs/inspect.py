@@ -22,10 +22,10 @@ from damageseg.formats.labelled import (
     split_datasets,
 )
 from damageseg.formats.paint import paint
+from damageseg.formats.photo_search import INSPECTION_MARKER
 from damageseg.formats.photos import read_photo, scaled_size
 from damageseg.formats.sample import Sample
 from damageseg.formats.schemes import unknown_labels
-from damageseg.formats.tree import INSPECTION_MARKER
 from damageseg.reports.overlay import overlay
 from damageseg.reports.sheets import CELL_PIXELS, contact_sheet
 
