@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm
 
@@ -41,7 +41,8 @@ class Embedder(nn.Module):
         description = {"format": FORMAT, "fingerprint": self.fingerprint} | self.description
         weights = {name: tensor.cpu().contiguous() for name, tensor in self.state_dict().items()}
         with atomic(path) as scratch:
-            save_file(weights, scratch, {"damageseg": json.dumps(description)})
+            # `save_file` would make it readable by its owner alone, unlike the rest of the run.
+            scratch.write_bytes(save(weights, {"damageseg": json.dumps(description)}))
 
 
 class SceneEmbedder(Embedder):
