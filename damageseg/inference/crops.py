@@ -1,0 +1,105 @@
+"""Cutting a building out of its scene, in one way for training, scoring and grading."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from damageseg.formats.buildings import Building, Scene
+
+BLACK = 10  # the paper counts a pixel this dark as empty
+MAX_EMPTY = 0.01
+SEARCH_STEP = 10  # pixels between the places that a crop may move to
+SUBPIXEL_BITS = 4
+
+
+class Crop(NamedTuple):
+    images: np.ndarray  # [after and perhaps before, side, side, 3] uint8
+    outline: np.ndarray  # [side, side] uint8, 255 inside the building
+
+
+@dataclass(frozen=True)
+class Framing:
+    """Lengths are in pixels at `resolution`."""
+
+    side: int  # of what the network sees
+    span: int  # of the ground that a crop covers; with `context`, the least
+    context: float  # above 0, a crop spans this many times its building's length
+    jitter: int  # how far a crop may move off its building's centroid
+    before: bool  # whether the earlier image is cropped too
+    resolution: float  # metres a pixel
+
+    def extent(self, building: Building, resolution: float) -> int:
+        """The side of a building's crop, in pixels of `resolution` metres."""
+        length = np.ptp(building.bounds, axis=0).max()
+        return max(round(max(self.span * self.resolution / resolution, self.context * length)), 1)
+
+    def crop(self, scene: Scene, building: Building, rng: np.random.Generator | None = None) -> Crop:
+        """With `rng`, at a random place within the jitter."""
+        extent = self.extent(building, scene.resolution)
+        reach = round(self.jitter * self.resolution / scene.resolution)
+        centre = building.bounds.mean(0) if self.context else centroid(building)
+        left, top = np.round(centre - extent / 2).astype(int).tolist()
+        around = np.s_[top - reach : top + extent + reach, left - reach : left + extent + reach]
+        readers = [scene.after, scene.before] if self.before else [scene.after]
+        windows = [read(*around) for read in readers]  # type: ignore[misc]
+        x, y = _clear_place(*windows[0], extent, reach, rng) if reach else (0, 0)
+        blend = cv2.INTER_AREA if extent > self.side else cv2.INTER_CUBIC
+        images = [
+            cv2.resize(rgb[y : y + extent, x : x + extent], (self.side, self.side), interpolation=blend)
+            for rgb, _ in windows
+        ]
+        corner = (left - reach + x, top - reach + y)
+        return Crop(np.stack(images), draw_outline(building, corner, extent, self.side))
+
+
+def crop_batches(
+    framing: Framing,
+    scene: Scene,
+    buildings: Sequence[Building],
+    batch: int,
+    rng: np.random.Generator | None = None,
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The stacked images and outlines of `batch` buildings at a time."""
+    for start in range(0, len(buildings), batch):
+        crops = [framing.crop(scene, building, rng) for building in buildings[start : start + batch]]
+        yield np.stack([crop.images for crop in crops]), np.stack([crop.outline for crop in crops])
+
+
+def centroid(building: Building) -> np.ndarray:
+    """Of its largest ring."""
+    origin = building.bounds[0]  # OpenCV works in float32, which is coarse far from 0
+    rings = (cv2.moments((ring - origin).astype(np.float32)) for ring in building.rings)
+    moments = max(rings, key=lambda each: each["m00"])
+    if not moments["m00"]:
+        return building.bounds.mean(0)
+    return origin + np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+
+
+def draw_outline(building: Building, corner: tuple[int, int], extent: int, side: int) -> np.ndarray:
+    """The square of `extent` pixels at `corner`, drawn `side` wide: 255 inside the building."""
+    rings = [((ring - corner) * side / extent - 0.5) * 2**SUBPIXEL_BITS for ring in building.rings]
+    blank = np.zeros((side, side), np.uint8)
+    return cv2.fillPoly(blank, [ring.round().astype(np.int32) for ring in rings], [255], shift=SUBPIXEL_BITS)
+
+
+def _clear_place(
+    rgb: np.ndarray, valid: np.ndarray, extent: int, reach: int, rng: np.random.Generator | None
+) -> tuple[int, int]:
+    """Where in this window a crop starts: the first choice, or if that is too empty, the least empty."""
+    empty = ~valid | (cv2.inRange(rgb, (0,) * 3, (BLACK,) * 3) > 0)  # type: ignore[call-overload]
+    sums = cv2.integral(empty.view(np.uint8))
+    steps = np.arange(-(reach // SEARCH_STEP), reach // SEARCH_STEP + 1) * SEARCH_STEP
+    moves = np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2)
+    first = np.zeros(2, int)
+    if rng:
+        length, angle = reach * math.sqrt(rng.random()), rng.uniform(0, math.tau)
+        first = (length * np.array([math.cos(angle), math.sin(angle)])).astype(int)
+    moves = np.vstack([first, moves[np.hypot(*moves.T) <= reach]])
+    x, y = (moves + reach).T
+    counts = sums[y + extent, x + extent] - sums[y, x + extent] - sums[y + extent, x] + sums[y, x]
+    best = 0 if counts[0] <= MAX_EMPTY * extent**2 else np.lexsort([np.hypot(*(moves - first).T), counts])[0]
+    return int(x[best]), int(y[best])

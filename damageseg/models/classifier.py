@@ -1,0 +1,92 @@
+"""A class for each building or photo: a linear head on the features of a trained or a frozen backbone."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from damageseg.classes import Scheme
+from damageseg.models.backbones import Backbone, NoRandomWeights
+from damageseg.models.embedder import Embedder, SceneEmbedder, restore_embedder
+from damageseg.models.features import Extractor, Features
+from damageseg.models.runtime import Runtime
+from damageseg.models.stored import DESCRIPTION, network_weights, read_checkpoint
+from damageseg.runs.folder import Run
+
+
+class Head(nn.Module):
+    """Features [N,width] to logits [N,classes], always in float32."""
+
+    def __init__(self, width: int, classes: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.centre, self.spread = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.ones(width))
+        self.dropout, self.linear = nn.Dropout(dropout), nn.Linear(width, classes)
+        nn.init.zeros_(self.linear.weight)
+        nn.init.zeros_(self.linear.bias)
+
+    def forward(self, features: Tensor) -> Tensor:
+        with torch.autocast(features.device.type, enabled=False):
+            return self.linear(self.dropout((features.float() - self.centre) / self.spread))
+
+    @torch.inference_mode()
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        return self(torch.tensor(features, device=self.centre.device)).softmax(1).cpu().numpy()
+
+
+class Classifier(nn.Module):
+    """What is trained. Without an encoder, that is the head alone."""
+
+    def __init__(self, encoder: Features | None, head: Head) -> None:
+        super().__init__()
+        self.encoder, self.head = encoder, head
+
+
+def trainable_features(backbone: Backbone, side: int) -> Features:
+    embedder = SceneEmbedder(replace(backbone, side=side))
+    for name, parameter in embedder.named_parameters():
+        # Distributed training refuses trainable parameters that get no gradient.
+        parameter.requires_grad_(not name.endswith("mask_token"))
+    return Features(embedder)
+
+
+@dataclass
+class ClassificationModel:
+    """Everything that classifying needs."""
+
+    network: Classifier
+    embedder: Embedder | None  # frozen; in place of the network's encoder
+    scheme: Scheme
+    inputs: dict[str, Any]  # plain values that say how its images are made
+    batch: int  # items that fit on a device at once
+
+    @property
+    def features(self) -> Features:
+        return Features(self.embedder) if self.embedder else self.network.encoder  # type: ignore[return-value]
+
+    def extractor(self, runtime: Runtime) -> Extractor:
+        return Extractor(self.features, runtime, self.batch)
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "encoder": None if self.embedder else self.features.embedder.description["backbone"],
+            "embedder": self.embedder.fingerprint if self.embedder else None,
+            "width": len(self.network.head.centre),
+            "scheme": self.scheme.to_dict(),
+            "inputs": self.inputs,
+            "batch": self.batch,
+        }
+
+    @classmethod
+    def load(cls, run: Run, checkpoint: Path | None = None) -> "ClassificationModel":
+        stored = read_checkpoint(checkpoint or run.weights)
+        description = stored[DESCRIPTION]
+        scheme, backbone = Scheme.from_dict(description["scheme"]), description["encoder"]
+        with NoRandomWeights():
+            encoder = trainable_features(Backbone(**backbone), backbone["side"]) if backbone else None
+        network = Classifier(encoder, Head(description["width"], len(scheme)))
+        network.load_state_dict(network_weights(stored))
+        embedder = restore_embedder(run.embedder) if description["embedder"] else None
+        return cls(network, embedder, scheme, description["inputs"], description["batch"])

@@ -1,0 +1,52 @@
+"""One vector for each item, from its images and its outline."""
+
+from copy import deepcopy
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d
+
+from damageseg.models.embedder import Embedder
+from damageseg.models.engine import CPU_BATCH_PIXELS
+from damageseg.models.runtime import Runtime, unit_pixels
+
+
+class Features(nn.Module):
+    """Images [N,T,S,S,3] and outlines [N,S,S], both uint8, to [N,width]. Only tokens use the outlines."""
+
+    def __init__(self, embedder: Embedder) -> None:
+        super().__init__()
+        self.embedder = embedder
+
+    def width(self, images: int) -> int:
+        return images * self.embedder.width * (2 if self.embedder.patch else 1)
+
+    def forward(self, images: Tensor, outlines: Tensor) -> Tensor:
+        pixels = unit_pixels(images.flatten(0, 1)).to(next(self.parameters()).dtype)
+        found = self.embedder(pixels).float().unflatten(0, images.shape[:2])
+        if self.embedder.patch:
+            inside = avg_pool2d(outlines / 255, self.embedder.patch)  # [N,rows,columns]
+            regions = torch.stack([inside, 1 - inside], 1) + 1e-6
+            found = torch.einsum("nrhw,nthwc->ntrc", regions / regions.sum((2, 3), keepdim=True), found)
+        return found.flatten(1)
+
+
+class Extractor:
+    """`Features` of numpy arrays, in the float16 that the cache stores."""
+
+    def __init__(self, features: Features, runtime: Runtime, batch: int) -> None:
+        self.features, self.runtime, self.batch = features, runtime, batch
+
+    @cached_property
+    def graph(self) -> nn.Module:
+        return self.runtime.place(deepcopy(self.features))
+
+    def __call__(self, images: np.ndarray, outlines: np.ndarray) -> np.ndarray:
+        batch = self.batch
+        if self.runtime.device.type == "cpu":
+            batch = min(batch, max(1, CPU_BATCH_PIXELS // images[0, ..., 0].size))
+        parts = (slice(start, start + batch) for start in range(0, len(images), batch))
+        found = [self.runtime.run(self.graph, images[part], outlines[part]) for part in parts]
+        return np.concatenate(found).astype(np.float16)
