@@ -16,6 +16,7 @@ TASKS = {
         "damageseg.tasks.segmentation:Segmentation",
         "damageseg.data.segmentation:SegmentationData",
     ),
+    "grades": ("damageseg.tasks.classification:Classification", "damageseg.data.grades:GradesData"),
 }
 
 
