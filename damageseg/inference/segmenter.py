@@ -67,10 +67,20 @@ class Segmenter:
         prepared = photo if isinstance(photo, Prepared) else prepare(photo, self.settings)
         return self.finish(self.classify(prepared), prepared.photo.size, prepared.regions)
 
+    def probabilities(
+        self, windows: np.ndarray, positions: np.ndarray, context: np.ndarray | None = None
+    ) -> np.ndarray:
+        """A `windows.Predictor` for windows of any size: one that the network cannot take is mirrored out."""
+        rows, columns = windows.shape[1:3]
+        below, right = (self.settings.padded(side) - side for side in (rows, columns))
+        if below or right:
+            windows = np.pad(windows, ((0, 0), (0, below), (0, right), (0, 0)), "symmetric")
+        return self.engine(windows, positions, context)[:, :, :rows, :columns]
+
     def classify(self, prepared: Prepared) -> Classified:
         pixels = prepared.photo.pixels
         context = self.engine.scene(pixels) if prepared.context is None else prepared.context
-        predict = partial(self.engine, context=context)
+        predict = partial(self.probabilities, context=context)
         shape = pixels.shape[:2]
         mask = np.empty(shape, np.uint8)
         levels = (

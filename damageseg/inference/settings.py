@@ -1,5 +1,6 @@
 """How a photo meets a model: at what scale, in which windows, and with what refinement."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -11,16 +12,20 @@ from damageseg.formats.photos import Photo, Size, read_resized, resize, scaled_s
 
 LARGE_SIDE = 4096
 MAX_ENLARGED_WINDOWS = 16  # along the long side, so that enlarging a thin strip stays cheap
+SAME_SCALE = 0.02  # resampling by less than this would only blur
 
 
 @dataclass(frozen=True)
 class Settings:
     window: int
     stride: int
-    min_side: int  # photos with a shorter side are enlarged
+    min_side: int  # the least that the network takes: photos are enlarged to it, and tiles padded
     max_side: int  # larger photos are scaled down; 0 keeps native resolution
     superpixels: bool = False
-    multiple: int = 1  # sides are rounded to it, so that no token covers part of a patch
+    multiple: int = 1  # sides are brought to it, so that no token covers part of a patch
+    # For tiles, which are seen from above and keep their scale on the ground:
+    resolution: float | None = None  # the metres a pixel that the network learned, if its tiles said
+    zoom: float | None = None  # for a tile that states no resolution: as for most of the training tiles
 
     def __post_init__(self) -> None:
         if self.window < 1 or self.stride < 1:
@@ -43,8 +48,12 @@ class Settings:
         """Whether photos may be so large that only one should be in hand at a time."""
         return not 0 < self.max_side <= LARGE_SIDE
 
-    def working_size(self, size: Size) -> Size:
-        """The size at which the network sees a photo of this full size."""
+    def working_size(self, size: Size, resolution: float | None = None) -> Size:
+        """The size at which the network sees a photo of this full size, and these metres a pixel."""
+        if self.zoom:
+            zoom = resolution / self.resolution if resolution and self.resolution else self.zoom
+            width, height = size if abs(zoom - 1) < SAME_SCALE else (round(side * zoom) or 1 for side in size)
+            return scaled_size((width, height), self.max_side)
         width, height = scaled_size(size, self.max_side)
         scale = max(self.min_side / min(width, height), 1)
         limit = max(width, height, MAX_ENLARGED_WINDOWS * self.min_side)
@@ -52,6 +61,10 @@ class Settings:
             round(min(side * scale, limit) / self.multiple) * self.multiple for side in (width, height)
         )
         return width, height
+
+    def padded(self, side: int) -> int:
+        """The least side from this one up that the network takes."""
+        return math.ceil(max(side, min(self.min_side, self.window)) / self.multiple) * self.multiple
 
     def read(self, source: str | Path | np.ndarray) -> Photo:
         """The upright photo at its working size."""
@@ -62,6 +75,8 @@ class Settings:
 
     def describe(self) -> str:
         scale = f"at most {self.max_side} px on the long side" if self.max_side else "native resolution"
+        if self.zoom and self.zoom != 1 and not self.max_side:
+            scale = f"{self.zoom:.2g} times the photo's own, as for the training tiles"
         return (
             f"Scale: {scale} (--max_side N; 0 is native). "
             f"Superpixels: {'on' if self.superpixels else 'off'} "
