@@ -40,6 +40,13 @@ def network_weights(checkpoint: dict[str, Any]) -> dict[str, torch.Tensor]:
     return {name.removeprefix("network."): tensor for name, tensor in checkpoint["state_dict"].items()}
 
 
+def stored_embedder(run: Run, fingerprint: str | None) -> Embedder | None:
+    embedder = restore_embedder(run.embedder) if fingerprint else None
+    if embedder and embedder.fingerprint != fingerprint:
+        raise UserError(f"{run.embedder} is not the embedder that this checkpoint was trained with.")
+    return embedder
+
+
 @dataclass
 class SegmentationModel:
     """Everything that predicting needs."""
@@ -65,9 +72,7 @@ class SegmentationModel:
         description = stored[DESCRIPTION]
         network = restore_network(description["network"])
         network.load_state_dict(network_weights(stored))
-        embedder = restore_embedder(run.embedder) if description["embedder"] else None
-        if embedder and embedder.fingerprint != description["embedder"]:
-            raise UserError(f"{run.embedder} is not the embedder that this checkpoint was trained with.")
+        embedder = stored_embedder(run, description["embedder"])
         settings = Settings(**description["settings"]).override(superpixels=run.record["superpixels"])
         return cls(network, embedder, Scheme.from_dict(description["scheme"]), settings, description["batch"])
 
