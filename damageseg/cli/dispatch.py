@@ -4,6 +4,7 @@ import argparse
 from dataclasses import dataclass
 from pathlib import Path
 
+from damageseg.cli.choice import run_to_predict_with
 from damageseg.errors import UserError
 from damageseg.files import read_yaml
 from damageseg.runs import configs
@@ -16,6 +17,7 @@ TASKS = {
         "damageseg.tasks.segmentation:Segmentation",
         "damageseg.data.segmentation:SegmentationData",
     ),
+    "footprints": ("damageseg.tasks.footprints:Footprints", "damageseg.data.footprints:FootprintData"),
     "grades": ("damageseg.tasks.classification:Classification", "damageseg.data.grades:GradesData"),
 }
 
@@ -49,7 +51,8 @@ def dispatch(command: str, args: list[str]) -> int:
 
         return predict(run, config, flags)
     if not run and command != "fit" and not only_asking:
-        run = Run.newest(TASKS)
+        tasks = [config["task"]] if "task" in config else list(TASKS)
+        run = run_to_predict_with(flags) if command == "predict" else Run.newest(tasks)
     start = open_run(Path(init_from)) if init_from else None
     if source := run or start:
         config = configs.merge(_inherited(source, command, resuming=bool(run)), config)

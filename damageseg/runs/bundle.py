@@ -1,6 +1,7 @@
 """The bundle file: an uncompressed zip of a manifest and ONNX graphs."""
 
 import json
+import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -80,7 +81,7 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def open_model(path: Path) -> Run | Bundle:
-    """For the commands that take either."""
+    """For predicting masks, which either can do."""
     if is_bundle(path):
         return Bundle.open(path)
     if path.is_file() and path.suffix != ".ckpt":
@@ -88,7 +89,13 @@ def open_model(path: Path) -> Run | Bundle:
             f"{path} is not a damageseg bundle or checkpoint. "
             "Name a file that `damageseg export` wrote, or a run folder that `damageseg fit` made."
         )
-    return Run.open(path)
+    run = Run.open(path)
+    if run.record["task"] == "grades":
+        raise UserError(
+            f"{run.folder} grades buildings, and makes no masks. Use it with: "
+            f"damageseg grade AFTER --footprints OUTLINES_OR_RUN --ckpt_path {shlex.quote(str(path))}"
+        )
+    return run
 
 
 def open_run(path: Path) -> Run:

@@ -51,10 +51,14 @@ class Run:
         )
 
     @classmethod
-    def newest_if_any(cls, tasks: Collection[str]) -> "Run | None":
+    def finished(cls) -> list["Run"]:
         runs = (cls(marker.parent) for marker in RUNS.glob(f"*/{MARKER}"))
-        finished = (run for run in runs if run.record["finished"] and run.record["task"] in tasks)
-        if newest := max(finished, key=lambda run: run.record["finished"], default=None):
+        return [run for run in runs if run.record["finished"]]
+
+    @classmethod
+    def newest_if_any(cls, tasks: Collection[str]) -> "Run | None":
+        suited = (run for run in cls.finished() if run.record["task"] in tasks)
+        if newest := max(suited, key=lambda run: run.record["finished"], default=None):
             log.info("Using the newest finished run, %s (--ckpt_path names another).", newest.folder)
         return newest
 
