@@ -136,9 +136,9 @@ class Cli(LightningCLI):
             key: dumped[key] for key in ("seed_everything", "log_images", "model", "data", "trainer")
         }
         config["data"]["root"] = [str(root.resolve()) for root in datamodule.roots]
-        for key in ("classes", "group_by"):
-            if (value := config["data"].get(key)) and Path(value).is_file():
-                config["data"][key] = str(Path(value).resolve())
+        for key in ("classes", "group_by", "after", "before"):
+            if (value := config["data"].get(key)) and (key in ("after", "before") or Path(value).is_file()):
+                config["data"][key] = str(Path(value).expanduser().resolve())
         fit = Fit(self.trainer, model, datamodule, self.keeper, config)
         if self.request.run:
             if self.options.out and self.options.out.resolve() != self.request.run.folder.resolve():

@@ -1,8 +1,9 @@
 """Cutting a building out of its scene, in one way for training, scoring and grading."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import cv2
@@ -56,17 +57,17 @@ class Framing:
         return Crop(np.stack(images), draw_outline(building, corner, extent, self.side))
 
 
+def in_batches(crops: Iterable[Crop], batch: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The stacked images and outlines of `batch` crops at a time."""
+    crops = iter(crops)
+    while some := list(islice(crops, batch)):
+        yield np.stack([crop.images for crop in some]), np.stack([crop.outline for crop in some])
+
+
 def crop_batches(
-    framing: Framing,
-    scene: Scene,
-    buildings: Sequence[Building],
-    batch: int,
-    rng: np.random.Generator | None = None,
+    framing: Framing, scene: Scene, buildings: Iterable[Building], batch: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The stacked images and outlines of `batch` buildings at a time."""
-    for start in range(0, len(buildings), batch):
-        crops = [framing.crop(scene, building, rng) for building in buildings[start : start + batch]]
-        yield np.stack([crop.images for crop in crops]), np.stack([crop.outline for crop in crops])
+    return in_batches((framing.crop(scene, building) for building in buildings), batch)
 
 
 def centroid(building: Building) -> np.ndarray:

@@ -10,26 +10,33 @@ from torch import Tensor, nn
 
 from damageseg.classes import Scheme
 from damageseg.models.backbones import Backbone, NoRandomWeights
-from damageseg.models.embedder import Embedder, SceneEmbedder, restore_embedder
+from damageseg.models.embedder import Embedder, SceneEmbedder
 from damageseg.models.features import Extractor, Features
 from damageseg.models.runtime import Runtime
-from damageseg.models.stored import DESCRIPTION, network_weights, read_checkpoint
+from damageseg.models.stored import DESCRIPTION, network_weights, read_checkpoint, stored_embedder
 from damageseg.runs.folder import Run
+
+MIN_SPREAD = 1e-3
 
 
 class Head(nn.Module):
     """Features [N,width] to logits [N,classes], always in float32."""
 
-    def __init__(self, width: int, classes: int, dropout: float = 0.0) -> None:
+    def __init__(self, width: int, classes: int) -> None:
         super().__init__()
         self.centre, self.spread = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.ones(width))
-        self.dropout, self.linear = nn.Dropout(dropout), nn.Linear(width, classes)
+        self.anchor = nn.Buffer(torch.zeros(classes, width))  # the weights at which training began
+        self.linear = nn.Linear(width, classes)
         nn.init.zeros_(self.linear.weight)
         nn.init.zeros_(self.linear.bias)
 
+    def standardise(self, centre: np.ndarray, spread: np.ndarray) -> None:
+        self.centre.copy_(torch.from_numpy(centre))
+        self.spread.copy_(torch.from_numpy(spread).clamp(min=MIN_SPREAD))
+
     def forward(self, features: Tensor) -> Tensor:
         with torch.autocast(features.device.type, enabled=False):
-            return self.linear(self.dropout((features.float() - self.centre) / self.spread))
+            return self.linear((features.float() - self.centre) / self.spread)
 
     @torch.inference_mode()
     def probabilities(self, features: np.ndarray) -> np.ndarray:
@@ -88,5 +95,5 @@ class ClassificationModel:
             encoder = trainable_features(Backbone(**backbone), backbone["side"]) if backbone else None
         network = Classifier(encoder, Head(description["width"], len(scheme)))
         network.load_state_dict(network_weights(stored))
-        embedder = restore_embedder(run.embedder) if description["embedder"] else None
+        embedder = stored_embedder(run, description["embedder"])
         return cls(network, embedder, scheme, description["inputs"], description["batch"])

@@ -1,5 +1,6 @@
 """One vector for each item, from its images and its outline."""
 
+import time
 from copy import deepcopy
 from functools import cached_property
 
@@ -11,6 +12,8 @@ from torch.nn.functional import avg_pool2d
 from damageseg.models.embedder import Embedder
 from damageseg.models.engine import CPU_BATCH_PIXELS
 from damageseg.models.runtime import Runtime, unit_pixels
+
+POOLING = 1  # the version of what `Features` computes
 
 
 class Features(nn.Module):
@@ -43,10 +46,26 @@ class Extractor:
     def graph(self) -> nn.Module:
         return self.runtime.place(deepcopy(self.features))
 
+    @property
+    def fingerprint(self) -> tuple[object, ...]:
+        """Of a frozen embedder's answers."""
+        return POOLING, self.features.embedder.fingerprint, self.runtime.precision
+
+    def at_once(self, pixels: int) -> int:
+        """How many items of so many pixels run together."""
+        on_cpu = self.runtime.device.type == "cpu"
+        return min(self.batch, max(1, CPU_BATCH_PIXELS // pixels)) if on_cpu else self.batch
+
+    def seconds(self, images: int, side: int) -> float:
+        """What one item takes."""
+        blank = np.zeros((self.at_once(images * side**2), images, side, side, 3), np.uint8)
+        self(blank, blank[:, 0, ..., 0])  # the first call also sets up
+        start = time.perf_counter()
+        self(blank, blank[:, 0, ..., 0])
+        return (time.perf_counter() - start) / len(blank)
+
     def __call__(self, images: np.ndarray, outlines: np.ndarray) -> np.ndarray:
-        batch = self.batch
-        if self.runtime.device.type == "cpu":
-            batch = min(batch, max(1, CPU_BATCH_PIXELS // images[0, ..., 0].size))
+        batch = self.at_once(images[0, ..., 0].size)
         parts = (slice(start, start + batch) for start in range(0, len(images), batch))
         found = [self.runtime.run(self.graph, images[part], outlines[part]) for part in parts]
         return np.concatenate(found).astype(np.float16)

@@ -89,7 +89,8 @@ def _speed(comparison: Comparison, out: Path) -> None:
                 align = "right" if unbeaten else "left"
                 axes.annotate(label, point, side, textcoords="offset points", ha=align, size=8, color=color)
             axes.plot(*np.transpose(front), color=BLUE, linewidth=0.8, drawstyle="steps-pre", zorder=0)
-            axes.set(xscale="log", xlabel=f"seconds per photo on {device}", ylabel=comparison.headline.main)
+            headline = comparison.headline
+            axes.set(xscale="log", xlabel=f"seconds per {headline.item} on {device}", ylabel=headline.main)
             axes.margins(0.3, 0.1)
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))

@@ -25,6 +25,8 @@ EFFECTS: dict[str, dict[str, object]] = {
     "copy-paste": {"copy_paste": 0},
     "rare windows": {"rare_windows": 0},
     "weights from data": {"class_weights": "scheme"},
+    "earlier image": {"before": False},
+    "balancing": {"balance": "none"},
 }
 
 
@@ -51,6 +53,7 @@ class Result:
     device: str
     model: dict[str, Any]
     parameters: dict[str, int]
+    disasters: dict[str, np.ndarray]  # each one's confusion matrix
 
     @property
     def name(self) -> str:
@@ -107,10 +110,11 @@ def _read(folder: Path, name: str) -> list[Result]:
 
 
 def _result(run: str, superpixels: bool, metrics: dict[str, Any]) -> Result:
-    photos, classes = tuple(sorted(metrics["photos"])), tuple(metrics["classes"])
-    confusions = np.array([metrics["photos"][photo] for photo in photos], float)
+    headline = HEADLINES[metrics["task"]]
+    photos, classes = tuple(sorted(metrics[headline.unit])), tuple(metrics["classes"])
+    confusions = np.array([metrics[headline.unit][photo] for photo in photos], float)
     if confusions.shape[1:] != (len(classes),) * 2 or not (confusions.min() >= 0 and confusions.any()):
-        raise ValueError("the photos do not hold a count for each pair of classes")
+        raise ValueError(f"the {headline.unit} do not hold a count for each pair of classes")
     stated = np.array([metrics["classes"][name]["f1"] for name in classes], float)
     if not np.allclose(stated, class_scores(confusions.sum(0))["f1"], atol=1e-4, equal_nan=True):
         raise ValueError("its classes do not match its counts, as happens when keys are sorted")
@@ -121,10 +125,14 @@ def _result(run: str, superpixels: bool, metrics: dict[str, Any]) -> Result:
         benchmark=Benchmark(metrics["task"], classes, photos, str(metrics["labels"])),
         split=str(metrics["split"]),
         confusions=confusions,
-        seconds=float(metrics["seconds_per_photo"]),
+        seconds=float(metrics[f"seconds_per_{headline.item}"]),
         device=str(metrics["device"]),
         parameters={part: int(count) for part, count in model.pop("parameters").items()},
         model=model,
+        disasters={
+            name: np.reshape(scores["confusion"], confusions.shape[1:]).astype(float)
+            for name, scores in metrics.get("disasters", {}).items()
+        },
     )
 
 

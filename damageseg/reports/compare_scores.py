@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
+from damageseg.inference.classifier_scores import HEADLINE_SCORES, accuracy
 from damageseg.inference.scores import class_scores, defined_mean
 
 RESAMPLES = 4000
@@ -30,9 +31,6 @@ class Draws:
     def classes(self) -> dict[str, np.ndarray]:  # [draws, classes]
         return class_scores(self.pooled)
 
-    def accuracy(self) -> np.ndarray:
-        return np.trace(self.pooled, axis1=1, axis2=2) / self.pooled.sum((1, 2))
-
     def miou_per_photo(self) -> np.ndarray:
         each = defined_mean(class_scores(self.confusions)["iou"])
         return self.times_drawn @ np.nan_to_num(each) / (self.times_drawn @ np.isfinite(each))
@@ -41,26 +39,45 @@ class Draws:
 @dataclass(frozen=True)
 class Headline:
     unit: str  # what is resampled
-    class_score: str  # the score by which classes are shown first
     scores: dict[str, Callable[[Draws], np.ndarray]]  # named as in metrics.json; the first one ranks
+    item: str = "photo"  # what is timed
+    shown_by_class: tuple[str, ...] = ("iou", "f1", "precision", "recall")
 
     @property
     def main(self) -> str:
         return next(iter(self.scores))
 
+    @property
+    def has_masks(self) -> bool:
+        return "miou" in self.scores
+
+    @property
+    def class_score(self) -> str:
+        return self.shown_by_class[0]
+
+
+def _pooled(score: Callable[[np.ndarray], np.ndarray]) -> Callable[[Draws], np.ndarray]:
+    return lambda draws: score(draws.pooled)
+
 
 HEADLINES = {
     "segmentation": Headline(
         unit="photos",
-        class_score="iou",
         scores={
             "miou": lambda draws: defined_mean(draws.classes["iou"]),
             "mean_f1": lambda draws: defined_mean(draws.classes["f1"]),
-            "pixel_accuracy": Draws.accuracy,
+            "pixel_accuracy": _pooled(accuracy),
             "miou_per_photo": Draws.miou_per_photo,
         },
     ),
+    "grades": Headline(
+        unit="tiles",
+        scores={name: _pooled(score) for name, score in HEADLINE_SCORES.items()},
+        item="building",
+        shown_by_class=("f1", "precision", "recall"),
+    ),
 }
+HEADLINES["footprints"] = HEADLINES["segmentation"]
 
 
 def resample(stacks: Sequence[np.ndarray], headline: Headline) -> list[dict[str, np.ndarray]]:

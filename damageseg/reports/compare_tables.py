@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from damageseg.inference.classifier_scores import HEADLINE_SCORES
 from damageseg.reports.compare_results import EFFECTS, SUPERPIXELS, Result, pairs
 from damageseg.reports.compare_scores import HEADLINES, MIN_PHOTOS, Estimate, estimate, resample
 
@@ -76,9 +77,9 @@ class Comparison:
         return f"{lead} Within noise of it: {close} of {len(others)} other{'s' * (len(others) > 1)}."
 
     def tables(self) -> list[Table]:
-        first = self.headline.class_score
-        by_class = [self._classes(score) for score in dict.fromkeys([first, *CLASS_SCORES])]
-        tables = [self._ranking(), self._changes(), self._class_changes(), *by_class, self._parameters()]
+        by_class = [self._classes(score) for score in self.headline.shown_by_class]
+        effects = [self._changes(), self._class_changes()]
+        tables = [self._ranking(), *effects, *by_class, self._disasters(), self._parameters()]
         return [table for table in tables if table.rows]
 
     def _effects(self, results: Sequence[Result]) -> list[Effect]:
@@ -94,18 +95,20 @@ class Comparison:
         return [effect for effects in found.values() for effect in effects]
 
     def _named(self, rank: int, result: Result) -> dict[str, Cell]:
-        return {"rank": rank, "run": result.run, SUPERPIXELS: "yes" if result.superpixels else "no"}
+        refined = {SUPERPIXELS: "yes" if result.superpixels else "no"} if self.headline.has_masks else {}
+        return {"rank": rank, "run": result.run, **refined}
 
     def _ranking(self) -> Table:
         rows: list[dict[str, Cell]] = []
+        seconds = f"seconds per {self.headline.item}"
         for rank, result in enumerate(self.ranked, 1):
             row = self._named(rank, result)
             row |= {name: estimate(self.draws[result][name], self.photos) for name in self.headline.scores}
             gap = self.gap(result) if rank > 1 else Estimate()
             row |= {"gap to first": gap, "verdict": gap.verdict if rank > 1 else "first"}
-            rows.append(row | {"seconds per photo": result.seconds, "device": result.device})
+            rows.append(row | {seconds: result.seconds, "device": result.device})
         note = f"By {self.headline.main}. The gap is paired: both results meet the same {self.headline.unit}."
-        printed = ["rank", "run", SUPERPIXELS, self.headline.main, "verdict", "seconds per photo"]
+        printed = [*self._named(1, self.ranked[0]), self.headline.main, "verdict", seconds]
         printed += ["device"] if len({result.device for result in self.ranked}) > 1 else []
         return Table("ranking", "Ranking", note, rows, printed)
 
@@ -140,12 +143,23 @@ class Comparison:
             )
         }
 
+    def _disasters(self) -> Table:
+        rows: list[dict[str, Cell]] = [
+            {"disaster": name, **self._named(rank, result), "buildings": int(confusion.sum())}
+            | {score: float(measure(confusion)) for score, measure in HEADLINE_SCORES.items()}
+            for rank, result in enumerate(self.ranked, 1)
+            for name, confusion in result.disasters.items()
+        ]
+        rows.sort(key=lambda row: str(row["disaster"]))
+        note = "Each disaster's macro F1 is over the grades that are true or predicted in it."
+        return Table("disasters", "Scores by disaster", note, rows, list(rows[0]) if rows else [])
+
     def _parameters(self) -> Table:
         rows: list[dict[str, Cell]] = [
             {"run": run, **result.parameters, "total": sum(result.parameters.values())}
             for run, result in {result.run: result for result in self.ranked}.items()
         ]
-        note = "The embedder is frozen, and runs once for each photo."
+        note = f"The embedder is frozen, and runs once for each {self.headline.item}."
         return Table("parameters", "Parameters", note, rows, list(rows[0]))
 
 

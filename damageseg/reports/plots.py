@@ -18,6 +18,7 @@ from damageseg import files
 MAX_LABEL = 32
 MAX_ANNOTATED_CLASSES = 20
 MAX_MARKED_POINTS = 40
+SCORE_PANELS = ("Validation", "IoU by class", "F1 by class")
 
 
 @contextmanager
@@ -53,13 +54,15 @@ def shorten(text: str, limit: int = MAX_LABEL) -> str:
 
 def plot_curves(metrics_csv: Path, out: Path) -> None:
     panels: dict[str, dict[str, list[tuple[float, float]]]] = {
-        title: defaultdict(list) for title in ("Loss", "Validation", "IoU by class", "Learning rate")
+        title: defaultdict(list) for title in ("Loss", *SCORE_PANELS, "Learning rate")
     }
     with metrics_csv.open(encoding="utf-8-sig", newline="") as file:
         for row in csv.DictReader(file):
             for column, cell in row.items():
                 if cell and (place := _place(column)):
                     panels[place[0]][place[1]].append((float(row["step"]), float(cell)))
+    if panels["IoU by class"]:  # F1 would say the same again
+        del panels["F1 by class"]
     filled = {title: curves for title, curves in panels.items() if curves} or {"Nothing was logged": {}}
     columns, rows = min(len(filled), 2), (len(filled) + 1) // 2
     with drawing(out, 6.2 * columns, 3.4 * rows) as figure:
@@ -72,7 +75,7 @@ def plot_curves(metrics_csv: Path, out: Path) -> None:
             if title != "Learning rate":
                 labels = [shorten(name) for name in curves]
                 axes.legend(lines[:16], labels[:16], loc="upper left", bbox_to_anchor=(1, 1))
-            axes.set_ylim(0, 1.02 if title in ("Validation", "IoU by class") else None)
+            axes.set_ylim(0, 1.02 if title in SCORE_PANELS else None)
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
             axes.grid()
 
@@ -84,6 +87,8 @@ def _place(column: str) -> tuple[str, str] | None:
             return "Learning rate", column
         case ["val", "iou", name]:
             return "IoU by class", name
+        case ["val", "f1", name]:
+            return "F1 by class", name
         case ["val", "loss"]:
             return "Loss", "validation loss"
         case ["val", score] if "second" not in score:

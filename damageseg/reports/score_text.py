@@ -11,8 +11,11 @@ def score_text(metrics: dict[str, Any]) -> str:
         f"{name:<{width}}" + "".join(f"{_figure(value):>11}" for value in scores.values())
         for name, scores in classes.items()
     ]
-    headline = ", ".join(f"{key} {value:.3f}" for key, value in metrics.items() if isinstance(value, float))
-    lines.append(f"{metrics['split']}, {len(metrics['photos'])} photos: {headline}")
+    unit = "tiles" if "tiles" in metrics else "photos"
+    lines.append(f"{metrics['split']}, {len(metrics[unit])} {unit}: {_headline(metrics)}")
+    for number, (name, scores) in enumerate(metrics.get("disasters", {}).items(), 1):
+        buildings = sum(each["count"] for each in scores["classes"].values())
+        lines.append(f"  disaster-{number}, {name}, {buildings} buildings: {_headline(scores)}")
     variants = metrics.get("variants", {})
     if len(variants) > 1:
         lines.append(
@@ -32,5 +35,9 @@ def score_text(metrics: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def _headline(scores: dict[str, Any]) -> str:
+    return ", ".join(f"{key} {value:.3f}" for key, value in scores.items() if isinstance(value, float))
+
+
 def _figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
+    return "-" if value is None else str(value) if isinstance(value, int) else f"{value:.3f}"

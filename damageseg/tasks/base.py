@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import torch
+import yaml
 from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
@@ -13,18 +14,21 @@ from torch.optim.lr_scheduler import LambdaLR, ReduceLROnPlateau
 
 from damageseg.data.base import check_range, global_seed
 from damageseg.errors import UserError
+from damageseg.files import write_text
 from damageseg.models.runtime import Runtime
 from damageseg.models.stored import CHECKPOINT_FORMAT, DESCRIPTION
 from damageseg.runs.folder import Run
 
-Schedule = Literal["plateau", "cosine"]
+Schedule = Literal["plateau", "cosine", "constant"]
 WARM_UP = 0.05  # of all steps, under the cosine schedule
 
 
 class TaskModule(LightningModule):
-    task: ClassVar[str]
+    task: str
+    model: Any  # what a run stores, with its `scheme` and `embedder`
     monitor: ClassVar[str]  # the key of `metrics` that picks the best checkpoint; higher is better
     defining_options: ClassVar[tuple[str, ...]]  # those that trained weights fix
+    keeps_last = False  # as its best weights, whatever validation says
 
     def __init__(self, lr: float, weight_decay: float, schedule: Schedule) -> None:
         super().__init__()
@@ -32,6 +36,7 @@ class TaskModule(LightningModule):
         check_range("model.weight_decay", weight_decay, 0)
         self.lr, self.weight_decay, self.schedule = lr, weight_decay, schedule
         self.metrics: dict[str, Any] = {}  # the latest scores, as metrics.json holds them
+        self.scores: dict[str, float] = {}  # those of them that are logged
         self.unused_score: float | None = None
         self.plateau: ReduceLROnPlateau | None = None
         self.plateau_state: dict[str, Any] = {}
@@ -68,6 +73,10 @@ class TaskModule(LightningModule):
 
     def save_fixed(self, run: Run) -> None:
         """Write what a run stores once, and not in each checkpoint."""
+        scheme = yaml.safe_dump(self.model.scheme.to_dict(), sort_keys=False, allow_unicode=True)
+        write_text(run.classes, scheme)
+        if self.model.embedder:
+            self.model.embedder.save(run.embedder)
 
     def score_best(self) -> dict[str, Any]:
         """Score the weights that a finished fit kept. Returns what the run should remember."""
@@ -83,6 +92,10 @@ class TaskModule(LightningModule):
         return self.trainer.datamodule  # type: ignore[attr-defined]
 
     @property
+    def scored_split(self) -> str:
+        return "test" if self.trainer.testing else "val"
+
+    @property
     def runtime(self) -> Runtime:
         return Runtime(self.trainer.strategy.root_device, self.trainer.precision)
 
@@ -91,6 +104,8 @@ class TaskModule(LightningModule):
         # Lightning cannot clip gradients that a fused optimiser unscales itself.
         fused = not self.trainer.precision.startswith("16")
         optimizer = torch.optim.AdamW(parameters, self.lr, weight_decay=self.weight_decay, fused=fused)
+        if self.schedule == "constant":
+            return optimizer
         if self.schedule == "cosine":
             steps = self.trainer.estimated_stepping_batches
             if not math.isfinite(steps):
@@ -121,9 +136,13 @@ class TaskModule(LightningModule):
         self.log("step/loss", loss, prog_bar=True)
         return loss
 
-    def log_scores(self, split: str, metrics: dict[str, Any], per_class: tuple[str, ...]) -> None:
+    def log_scores(
+        self, split: str, metrics: dict[str, Any], per_class: tuple[str, ...], **more: float
+    ) -> None:
         self.metrics = {"task": self.task, "split": split} | metrics
-        scores = {name: value for name, value in metrics.items() if isinstance(value, float)}
+        self.scores = scores = {
+            name: value for name, value in metrics.items() if isinstance(value, float)
+        } | more
         for name, values in metrics["classes"].items():
             scores |= {f"{score}/{name}": values[score] for score in per_class if values[score] is not None}
         if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:

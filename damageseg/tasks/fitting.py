@@ -38,6 +38,8 @@ PUBLIC = {
     "accelerator",
     "precision",
     "token_depths",
+    "balance",
+    "keep",
 }
 
 
@@ -161,9 +163,8 @@ class Fit:
         if run.history.exists():
             plot_curves(run.history, run.folder / "plots" / "curves.png")
         tracker.log_confusion(metrics["confusion"], list(metrics["classes"]))
-        tracker.log_summary(
-            {f"best/{key}": value for key, value in metrics.items() if isinstance(value, float | bool)}
-        )
+        choices = {key: value for key, value in metrics.items() if isinstance(value, bool)}
+        tracker.log_summary({f"best/{key}": value for key, value in (self.module.scores | choices).items()})
         for picture in pictures if self.config["log_images"] else ():
             tracker.log_picture(picture.stem, picture)
 
