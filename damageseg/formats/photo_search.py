@@ -35,7 +35,7 @@ def is_clutter(relative_path: PurePath | str) -> bool:
     return any(part.casefold() in CLUTTER or (part.startswith(".") and part != "..") for part in parts)
 
 
-def find_photos(paths: Sequence[Path]) -> list[PhotoFile]:
+def find_photos(paths: Sequence[Path], suffixes: frozenset[str] = PHOTO_SUFFIXES) -> list[PhotoFile]:
     """The photos in files and folders, sorted by names that mirror their subfolders."""
     if missing := [str(path) for path in paths if not path.exists()]:
         raise UserError(f"{', '.join(missing)}: no such file or folder. Check the path.")
@@ -43,13 +43,13 @@ def find_photos(paths: Sequence[Path]) -> list[PhotoFile]:
     prefixes = _prefixes(set(homes.values()))
     photos = {}
     for path, home in homes.items():
-        for file in _files(path):
+        for file in _files(path, suffixes):
             name = (prefixes[home] / file.relative_to(path if path.is_dir() else path.parent)).as_posix()
             photos[NOT_TEXT.sub(lambda match: f"%{ord(match[0]) & 0xFF:02X}", name)] = file
     if not photos:
         raise UserError(
             f"There are no photos in {', '.join(map(str, paths))}. "
-            f"Give files, or folders of files, that end in {', '.join(sorted(PHOTO_SUFFIXES))}."
+            f"Give files, or folders of files, that end in {', '.join(sorted(suffixes))}."
         )
     return [PhotoFile(name, photos[name]) for name in sorted(photos)]
 
@@ -74,7 +74,7 @@ def _prefixes(folders: set[Path]) -> dict[Path, PurePath]:
     }
 
 
-def _files(path: Path) -> Iterator[Path]:
+def _files(path: Path, suffixes: frozenset[str]) -> Iterator[Path]:
     if not path.is_dir():
         if not is_clutter(path.name):
             yield path  # named by the user, so it is tried whatever its suffix
@@ -91,7 +91,7 @@ def _files(path: Path) -> Iterator[Path]:
         visited.add(target)
         subfolders[:] = sorted(name for name in subfolders if not is_clutter(name))
         for file in (Path(folder, name) for name in names if not is_clutter(name)):
-            if file.suffix.lower() in PHOTO_SUFFIXES:
+            if file.suffix.lower() in suffixes:
                 yield file
             else:
                 others.append(file)

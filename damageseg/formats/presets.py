@@ -22,6 +22,12 @@ PRESETS = {
             SchemeClass("Damaged Roof", RED, role="damage", weight=2.8),
         )
     ),
+    "buildings": Scheme(
+        (
+            SchemeClass("background", GREY),
+            SchemeClass("building", ORANGE, role="structure"),
+        )
+    ),
     # Roads have no role, so that the damage share is one of buildings.
     "eidseg": Scheme(
         (

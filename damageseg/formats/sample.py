@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from damageseg.formats.masks import MaskFile
 from damageseg.formats.shapes import Shape
@@ -22,10 +23,13 @@ class Sample:
     split: str | None = None  # as the dataset declares it
     digest: str = ""
     label_digest: str = ""
+    resolution: float | None = None  # metres a pixel, for imagery from above
+    nodata: Literal["declared", "black"] | None = None  # how to tell the pixels that show no ground
+    is_vacant: bool = False  # its labels say that it shows only background
 
     @property
     def is_empty(self) -> bool:
-        return not self.shapes and self.mask is None
+        return not self.shapes and self.mask is None and not self.is_vacant
 
 
 @dataclass

@@ -1,0 +1,78 @@
+"""One layer of a vector file, as GDAL gives it."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from damageseg.errors import UserError
+from damageseg.formats.attributes import restored
+
+LAYER_MARK = "|layername="  # as QGIS writes it
+EXACT_IN_FLOATS = 2**53
+
+
+@dataclass(frozen=True)
+class Layer:
+    wkb: np.ndarray
+    columns: dict[str, np.ndarray]
+    crs: str | None
+
+
+@contextmanager
+def reading(shown: object) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of open rings, measures and repeated ids, all dealt with
+            yield
+    except (DataSourceError, DataLayerError, UnicodeError) as error:
+        cause = str(error).partition("; It might help")[0].strip().rstrip(".")
+        raise UserError(
+            f"{shown} cannot be read as outlines: {cause}. Check that it opens in QGIS."
+        ) from error
+
+
+def read_file(source: str) -> Layer:
+    """`source` is FILE, or FILE|layername=NAME."""
+    name, _, layer = source.partition(LAYER_MARK)
+    path = Path(name).expanduser().absolute()
+    if not path.exists():
+        raise UserError(f"{name}: no such file. Give a GeoJSON file, a GeoPackage or a Shapefile.")
+    with reading(name):
+        layer = choose_layer(path, layer, name, f"'{name}{LAYER_MARK}NAME'")
+        return read_layer(path, layer)
+
+
+def choose_layer(source: Path | str, wanted: str, shown: str, example: str) -> str:
+    layers = {name: kind for name, kind in pyogrio.list_layers(source) if kind}
+    areas = [name for name, kind in layers.items() if "Point" not in kind and "Line" not in kind]
+    fitting = [name for name in layers if name.lower() == wanted.lower()] if wanted else areas or list(layers)
+    if len(fitting) == 1:
+        return fitting[0]
+    if not layers:
+        raise UserError(f"{shown} has no layer with shapes. Give a layer of polygons.")
+    cause = f"has no layer {wanted!r}" if wanted else "has several layers"
+    raise UserError(f"{shown} {cause}. Choose one of {', '.join(fitting or layers)} with {example}.")
+
+
+def read_layer(source: Path | str, layer: str) -> Layer:
+    """Curves come as short straight pieces, and heights are dropped."""
+    meta, fids, wkb, data = pyogrio.raw.read(
+        source, layer=layer, force_2d=True, return_fids=True, datetime_as_string=True
+    )
+    columns = {}
+    for name, dtype, values in zip(meta["fields"], meta["dtypes"], data, strict=True):
+        columns[name] = column = restored(values, dtype)
+        if np.ma.is_masked(column) and dtype == "int64" and np.abs(column).max() >= EXACT_IN_FLOATS:
+            known = ~np.ma.getmaskarray(column)
+            column[known] = pyogrio.raw.read(source, layer=layer, columns=[name], fids=fids[known])[3][0]
+    if isinstance(source, Path) and source.suffix.lower() == ".gpkg":  # its key is a column to its users
+        key = pyogrio.read_info(source, layer=layer)["fid_column"]
+        if key and not (key.startswith("fid") and np.array_equal(fids, np.arange(len(fids)) + 1)):
+            columns = {key: fids} | columns
+    return Layer(wkb, columns, meta["crs"])
