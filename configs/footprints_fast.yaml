@@ -5,6 +5,8 @@ trainer:
 model:
   architecture: tokens
   encoder: null
+  dice: 0.5
+  gap_weight: 3.0
   lr: 3.0e-3
   weight_decay: 5.0e-2
   schedule: cosine
@@ -12,6 +14,7 @@ data:
   classes: buildings
   embedder: facebook/dinov2-small # with a GPU, try facebook/dinov2-base or facebook/dinov2-large
   token_depths: [0.5, 0.75]
+  resolution_range: [0.07, 0.3]
   window: 224
   stride: 200
   batch_size: 8

@@ -156,7 +156,8 @@ class Cli(LightningCLI):
     def validate(self, model: Any, datamodule: Any) -> None:
         assert self.request.run
         self._restore(model, datamodule)
-        evaluate(self.trainer, model, datamodule, self.request.run, self.request.command, self.options.out)
+        wanted = self.options.out, self.options.attributes, self.options.by or ()
+        evaluate(self.trainer, model, datamodule, self.request.run, self.request.command, *wanted)
 
     test = validate
 

@@ -17,7 +17,8 @@ USAGE = {
 `damageseg configs` lists the packaged configs. A flag beats a config, and a config beats the run.""",
     "validate": """Score a run on the val split, on whole photos.
 
-  damageseg validate --ckpt_path RUN --superpixels true --out scores""",
+  damageseg validate --ckpt_path RUN --superpixels true --out scores
+  damageseg validate --ckpt_path RUN --attributes tiles.csv --by district --out scores""",
     "test": """Score a run on the test split, on whole photos.
 
   damageseg test --ckpt_path RUN --data.root DATA --out scores""",
@@ -48,7 +49,9 @@ def add_options(parser: ArgumentParser, command: str) -> None:
         parser.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="Photos, or folders of them.")
         parser.add_class_arguments(SurveyOptions, as_group=False)
     else:
-        add("out", Path | None, "A new folder for metrics.json and plots.")
+        add("out", Path | None, "A new folder for metrics.json, plots and, for footprints, error maps.")
+        add("attributes", Path | None, "A CSV with a row for each tile or photo, to score by its columns.")
+        parser.add_argument("--by", nargs="+", metavar="COLUMN", help="Those columns; by default all.")
 
 
 def survey_options(config: Namespace) -> SurveyOptions:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from torch.utils.data import DataLoader, Dataset
 from damageseg.data.batching import Batching
 from damageseg.data.samplers import ScoringSampler, TrainSampler
 from damageseg.errors import UserError
+from damageseg.formats.attributes import Strata
 from damageseg.formats.labelled import SEED
 from damageseg.inference.threads import cores
 from damageseg.models.runtime import Runtime
@@ -63,6 +65,12 @@ class TaskData(LightningDataModule):
         """What `fit` says about the data before it starts."""
         raise NotImplementedError
 
+    def strata(self, stage: str, table: Path | None, columns: Sequence[str]) -> Strata:
+        """The photos that the stage scores, sorted by columns of a CSV file."""
+        if table or columns:
+            raise UserError("--attributes and --by are for runs that draw masks. Leave them out.")
+        return {}
+
     def scoring_cost(self) -> float:
         """Roughly, one validation's time over one epoch's."""
         return 0.0
@@ -82,7 +90,10 @@ class TaskData(LightningDataModule):
 
     @property
     def batching(self) -> Batching:
-        return Batching.plan(len(self.training), self.batch_size, self.device_batch, self.ranks[1])  # type: ignore[arg-type]
+        sizes, trainer = (self.batch_size, self.device_batch, self.ranks[1]), self.trainer
+        if trainer and trainer.max_steps > 0 and trainer.max_epochs in (None, -1):
+            return Batching.for_steps(trainer.max_steps, *sizes)
+        return Batching.plan(len(self.training), *sizes)  # type: ignore[arg-type]
 
     def train_dataloader(self) -> DataLoader:
         batching, items = self.batching, len(self.training)  # type: ignore[arg-type]

@@ -1,10 +1,11 @@
 """From the recipe's effective batch to what each device takes at once."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 MIN_STEPS = 15  # an epoch, so that a small dataset still trains
 MIN_BATCH = 2  # batch norm needs company
+VALIDATIONS = 10  # in a fit that is given in steps
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,12 @@ class Batching:
         per_device = max(effective // (accumulate * ranks), min(MIN_BATCH, effective, device_batch))
         steps = max(MIN_STEPS, round(items / (per_device * accumulate * ranks)))
         return cls(per_device, accumulate, ranks, steps)
+
+    @classmethod
+    def for_steps(cls, total: int, batch_size: int, device_batch: int, ranks: int) -> "Batching":
+        """Where only steps are given, the batch is kept, and an epoch is the way to the next validation."""
+        whole = cls.plan(batch_size * MIN_STEPS, batch_size, device_batch, ranks)
+        return replace(whole, steps=max(MIN_STEPS, math.ceil(total / VALIDATIONS)))
 
     @property
     def effective(self) -> int:

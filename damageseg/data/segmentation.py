@@ -2,7 +2,9 @@
 
 import logging
 import statistics
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -15,8 +17,10 @@ from damageseg.data.datasets import ScoredPhotos, TrainingWindows
 from damageseg.data.entries import Entry, cache_photos, with_embeddings
 from damageseg.data.views import TokenWindows, in_whole_patches, over_whole_photos, with_views
 from damageseg.errors import UserError
+from damageseg.formats.attributes import Strata, read_attributes
 from damageseg.formats.labelled import Labelled, load_labelled
 from damageseg.formats.photos import scaled_size
+from damageseg.formats.sample import Sample
 from damageseg.inference.settings import Settings
 from damageseg.models.embedder import Embedder, load_embedder
 from damageseg.models.engine import Embed
@@ -125,20 +129,39 @@ class SegmentationData(TaskData):
         self._check_splits(stage)
         settings = {split: self.training_settings if split == "train" else self.settings for split in splits}
         samples = {split: self.labelled.splits[split] for split in splits}
-        entries = cache_photos(samples, self.scheme, settings, self.labelled.problems)
-        if self.embedder and self.patch and "train" in splits:
-            entries["train"] = with_views(entries["train"], self.views, self.embedder)
-        if self.embedder and (
-            "train" in splits or not self.patch
-        ):  # one scoring gains nothing by cached tokens
-            embed = Embed(self.embedder, self.runtime)
-            entries = {split: with_embeddings(some, embed, *self.ranks) for split, some in entries.items()}
+        entries = self._embedded(cache_photos(samples, self.scheme, settings, self.labelled.problems))
         self.entries |= entries
         self.scoring |= {
             split: ScoredPhotos(entries[split], self.settings) for split in splits if split != "train"
         }
         if "train" in splits:
             self._prepare_training(entries["train"])
+
+    def strata(self, stage: str, table: Path | None, columns: Sequence[str]) -> Strata:
+        self.read(stage)
+        samples = self.labelled.splits[SPLITS[stage][0]]
+        if table := table or self._attribute_table(samples):
+            return read_attributes(table, columns, samples)
+        if columns:
+            raise UserError("--by names columns of a CSV file. Name the file with --attributes.")
+        return {}
+
+    def _attribute_table(self, samples: Sequence[Sample]) -> Path | None:
+        """The one that the dataset comes with."""
+        return None
+
+    def _embedded(self, entries: dict[str, list[Entry]]) -> dict[str, list[Entry]]:
+        if self.embedder and self.patch:
+            if "train" not in entries:  # one scoring gains nothing by cached tokens
+                return entries
+            entries["train"] = with_views(entries["train"], self.views, self.embedder)
+        return self._with_embeddings(entries)
+
+    def _with_embeddings(self, entries: dict[str, list[Entry]]) -> dict[str, list[Entry]]:
+        if not self.embedder:
+            return entries
+        embed = Embed(self.embedder, self.runtime)
+        return {split: with_embeddings(some, embed, *self.ranks) for split, some in entries.items()}
 
     @property
     def patch(self) -> int:
@@ -181,12 +204,13 @@ class SegmentationData(TaskData):
         learned = replace(settings, max_side=int(np.quantile(sides or [0], SCALE_QUANTILE, method="higher")))
         return over_whole_photos(learned) if self.patch else learned
 
-    def _prepare_training(self, entries: list[Entry]) -> None:
+    def _windows(self, entries: list[Entry]) -> TrainingWindows:
         settings = self.training_settings
         paste = CopyPaste(entries, self.scheme, settings.window, self.copy_paste) if self.copy_paste else None
-        self.training = (
-            TokenWindows(entries, settings) if self.patch else TrainingWindows(entries, settings, paste)
-        )
+        return TokenWindows(entries, settings) if self.patch else TrainingWindows(entries, settings, paste)
+
+    def _prepare_training(self, entries: list[Entry]) -> None:
+        self.training = self._windows(entries)
         self.loss_weights = [entry.weight for entry in self.scheme.classes]
         if self.rare_windows or self.class_weights == "data":
             counts = self.training.pixel_counts(len(self.scheme))

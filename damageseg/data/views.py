@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -29,6 +29,8 @@ TOKEN_BUDGET = 450_000  # about a minute of embedding on a laptop
 MAX_VIEWS = 8
 ZOOM, COLOUR = (0.8, 1.4), 0.2
 
+Change = Callable[[int], A.Compose]  # what makes the view of this number
+
 
 def in_whole_patches(settings: Settings, patch: int) -> Settings:
     window, min_side = (max(round(side / patch), 2) * patch for side in (settings.window, settings.min_side))
@@ -41,7 +43,27 @@ def over_whole_photos(settings: Settings) -> Settings:
     return replace(settings, window=window, stride=window * 7 // 8)
 
 
-def with_views(entries: list[Entry], views: int | None, embedder: Embedder) -> list[Entry]:
+def street_view(number: int) -> A.Compose:
+    """Odd views are mirrored."""
+    return A.Compose(
+        [
+            A.HorizontalFlip(p=number % 2),
+            A.Affine(
+                ZOOM,
+                (-0.1, 0.1),
+                keep_ratio=True,
+                interpolation=cv2.INTER_CUBIC,
+                border_mode=cv2.BORDER_REFLECT,
+                p=1,
+            ),
+            A.ColorJitter(COLOUR, COLOUR, COLOUR, hue=0.02, p=1),
+        ]
+    )
+
+
+def with_views(
+    entries: list[Entry], views: int | None, embedder: Embedder, change: Change = street_view
+) -> list[Entry]:
     pixels = sum(entry.size[0] * entry.size[1] for entry in entries)
     tokens = pixels // embedder.patch**2
     views = views or int(np.clip(round(TOKEN_BUDGET / tokens), 1, MAX_VIEWS))
@@ -52,40 +74,26 @@ def with_views(entries: list[Entry], views: int | None, embedder: Embedder) -> l
         decimal(shutil.disk_usage(cache_folder()).free),
     )
     pairs = list(product(entries, range(views)))
-    return list(
-        progress(ahead(lambda pair: _view(*pair), pairs, photo_threads()), "Making views", len(pairs))
-    )
+    made = ahead(lambda pair: _view(change, *pair), pairs, photo_threads())
+    return list(progress(made, "Making views", len(pairs)))
 
 
-def _view(entry: Entry, number: int) -> Entry:
-    """View 0 is the photo itself, and odd ones are mirrored."""
+def _view(change: Change, entry: Entry, number: int) -> Entry:
+    """View 0 is the photo itself."""
     if number == 0:
         return entry
+    transforms = change(number)
 
     @cache
     def changed() -> dict[str, np.ndarray]:
-        transforms = A.Compose(
-            [
-                A.HorizontalFlip(p=number % 2),
-                A.Affine(
-                    ZOOM,
-                    (-0.1, 0.1),
-                    keep_ratio=True,
-                    interpolation=cv2.INTER_CUBIC,
-                    border_mode=cv2.BORDER_REFLECT,
-                    p=1,
-                ),
-                A.ColorJitter(COLOUR, COLOUR, COLOUR, hue=0.02, p=1),
-            ]
-        )
         seed_transforms(transforms, np.random.default_rng([int(entry.sample.digest, 16), number]))
         return transforms(image=np.load(entry.pixels), mask=np.load(entry.mask))
 
-    key = (entry.pixels.stem, number, ZOOM, COLOUR)
+    key = (entry.pixels.stem, number, repr(transforms))
     pixels = cached("photos", key, lambda: changed()["image"])
-    return replace(
-        entry, pixels=pixels, mask=cached("masks", (key, entry.mask.stem), lambda: changed()["mask"])
-    )
+    mask = cached("masks", (key, entry.mask.stem), lambda: changed()["mask"])
+    height, width = load(mask).shape  # a view may be turned
+    return Entry(entry.sample, (width, height), pixels, mask)
 
 
 class TokenWindows(TrainingWindows):

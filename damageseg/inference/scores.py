@@ -1,11 +1,12 @@
 """Every score, derived from one confusion matrix per photo (rows: truth, columns: prediction)."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from damageseg.classes import Scheme
+from damageseg.formats.attributes import Strata
 
 METRICS_FORMAT = 1
 
@@ -47,13 +48,37 @@ def summarise(confusions: Mapping[str, np.ndarray], scheme: Scheme) -> dict[str,
         "mean_f1": _plain(defined_mean(scores["f1"])),
         "pixel_accuracy": float(pooled.trace() / max(pooled.sum(), 1)),
         "miou_per_photo": _plain(defined_mean(defined_mean(class_scores(stack)["iou"]))),
-        "classes": {
-            name: {score: _plain(values[index]) for score, values in scores.items()}
-            for index, name in enumerate(scheme.names)
-        },
+        "classes": _by_class(scores, scheme.names),
         "false_alarms": _false_alarms(stack, scheme.ids("damage")),
         "confusion": pooled.tolist(),
         "photos": {photo: confusion.tolist() for photo, confusion in photos.items()},
+    }
+
+
+def scores_by(strata: Strata, confusions: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    """Pooled scores for each value of each column, from confusion matrices by photo digest."""
+
+    def pooled(photos: list[str]) -> dict[str, Any]:
+        scores = class_scores(np.sum([confusions[photo] for photo in photos], 0))
+        miou = _plain(defined_mean(scores["iou"]))
+        return {"photos": len(photos), "miou": miou, "classes": _by_class(scores, names)}
+
+    scored = {
+        column: {
+            value: [photo for photo in photos if photo in confusions] for value, photos in values.items()
+        }
+        for column, values in strata.items()
+    }
+    return {
+        column: {value: pooled(photos) for value, photos in values.items() if photos}
+        for column, values in scored.items()
+    }
+
+
+def _by_class(scores: Mapping[str, np.ndarray], names: Sequence[str]) -> dict[str, Any]:
+    return {
+        name: {score: _plain(values[index]) for score, values in scores.items()}
+        for index, name in enumerate(names)
     }
 
 

@@ -10,6 +10,8 @@ import cv2
 import numpy as np
 
 from damageseg.classes import Scheme
+from damageseg.errors import require
+from damageseg.formats.geotags import is_georeferenced
 from damageseg.formats.photos import Photo, Size, photo_size
 from damageseg.inference.prediction import Prediction
 from damageseg.inference.settings import Settings
@@ -38,13 +40,24 @@ class Prepared:
     context: np.ndarray | None = None  # its embedding, where a cache has it
 
 
-def prepare(source: str | Path | np.ndarray, settings: Settings) -> Prepared:
+def prepare(source: str | Path | np.ndarray, settings: Settings, resolution: float | None = None) -> Prepared:
+    if settings.resolution and not resolution and not isinstance(source, np.ndarray):
+        resolution = _stated_resolution(Path(source))
     if not settings.superpixels:
-        return Prepared(settings.read(source))
+        return Prepared(settings.read(source, resolution))
     size = (source.shape[1], source.shape[0]) if isinstance(source, np.ndarray) else photo_size(Path(source))
-    check_fits(settings.working_size(size))
-    photo = settings.read(source)
+    check_fits(settings.working_size(size, resolution))
+    photo = settings.read(source, resolution)
     return Prepared(photo, superpixels(photo.pixels))
+
+
+def _stated_resolution(path: Path) -> float | None:
+    if not is_georeferenced(path):
+        return None
+    require("geo", "rasterio", "shapely")
+    from damageseg.formats.rasters import Raster
+
+    return Raster.open(path.name, path).grid.resolution
 
 
 @dataclass(frozen=True)
@@ -72,10 +85,7 @@ class Segmenter:
     ) -> np.ndarray:
         """A `windows.Predictor` for windows of any size: one that the network cannot take is mirrored out."""
         rows, columns = windows.shape[1:3]
-        below, right = (self.settings.padded(side) - side for side in (rows, columns))
-        if below or right:
-            windows = np.pad(windows, ((0, 0), (0, below), (0, right), (0, 0)), "symmetric")
-        return self.engine(windows, positions, context)[:, :, :rows, :columns]
+        return self.engine(self.settings.pad(windows), positions, context)[:, :, :rows, :columns]
 
     def classify(self, prepared: Prepared) -> Classified:
         pixels = prepared.photo.pixels

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from damageseg.errors import UserError
-from damageseg.formats.photos import Photo, Size, read_resized, resize, scaled_size
+from damageseg.formats.photos import MAX_PIXELS, Photo, Size, read_resized, resize, scaled_size
 
 LARGE_SIDE = 4096
 MAX_ENLARGED_WINDOWS = 16  # along the long side, so that enlarging a thin strip stays cheap
@@ -48,6 +48,11 @@ class Settings:
         """Whether photos may be so large that only one should be in hand at a time."""
         return not 0 < self.max_side <= LARGE_SIDE
 
+    @property
+    def usual_resolution(self) -> float | None:
+        """Of the training tiles as they came."""
+        return self.resolution * self.zoom if self.resolution and self.zoom else None
+
     def working_size(self, size: Size, resolution: float | None = None) -> Size:
         """The size at which the network sees a photo of this full size, and these metres a pixel."""
         if self.zoom:
@@ -66,12 +71,29 @@ class Settings:
         """The least side from this one up that the network takes."""
         return math.ceil(max(side, min(self.min_side, self.window)) / self.multiple) * self.multiple
 
-    def read(self, source: str | Path | np.ndarray) -> Photo:
+    def pad(self, windows: np.ndarray) -> np.ndarray:
+        """Mirror [n, h, w, ...] out to the right and below, to sides that the network takes."""
+        more = [
+            (0, self.padded(side) - side if axis in (1, 2) else 0) for axis, side in enumerate(windows.shape)
+        ]
+        return np.pad(windows, more, "symmetric")
+
+    def read(self, source: str | Path | np.ndarray, resolution: float | None = None) -> Photo:
         """The upright photo at its working size."""
+
+        def resized(size: Size) -> Size:
+            if math.prod(wanted := self.working_size(size, resolution)) > MAX_PIXELS:
+                raise UserError(
+                    f"{source if isinstance(source, str | Path) else 'The array'} would be over "
+                    f"{MAX_PIXELS // 10**6} megapixels at the run's scale. Cut it into smaller tiles, "
+                    "or use a run with a coarser --data.resolution."
+                )
+            return wanted
+
         if not isinstance(source, np.ndarray):
-            return read_resized(Path(source), self.working_size)
+            return read_resized(Path(source), resized)
         photo = Photo.from_array(source)
-        return Photo(resize(photo.pixels, self.working_size(photo.size)), photo.size)
+        return Photo(resize(photo.pixels, resized(photo.size)), photo.size)
 
     def describe(self) -> str:
         scale = f"at most {self.max_side} px on the long side" if self.max_side else "native resolution"

@@ -13,6 +13,7 @@ from damageseg.runs.folder import Run
 log = logging.getLogger(__name__)
 
 USUAL_LOSS = 0.005  # of miou, to int8
+EXPORTED_TASKS = ("segmentation", "footprints")
 
 
 def export(
@@ -34,9 +35,9 @@ def export(
         raise UserError(
             "--data names the photos that --int8 calibrates on. Add --int8 true, or leave it out."
         )
-    run = open_run(ckpt_path) if ckpt_path else Run.newest(["segmentation"])
-    if (task := run.record["task"]) != "segmentation":
-        raise UserError(f"{run.folder} is a {task} run. Only segmentation runs can be exported.")
+    run = open_run(ckpt_path) if ckpt_path else Run.newest(EXPORTED_TASKS)
+    if (task := run.record["task"]) not in EXPORTED_TASKS:
+        raise UserError(f"{run.folder} is a {task} run. Only runs that draw masks can be exported.")
     with atomic(out) as scratch, TemporaryDirectory(prefix="damageseg-") as graphs:
         scratch.touch()  # an --out that cannot be written shows before the work
         _build(run, scratch, Path(graphs), int8, data)

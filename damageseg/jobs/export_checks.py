@@ -1,7 +1,6 @@
 """What `export` measures: the bundle against torch, and both on the run's own photos."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -70,11 +69,11 @@ def calibration_inputs(samples: Sequence[Sample], segmenter: Segmenter) -> list[
     """Inputs of the window graph, as predicting these photos would make them."""
     rng, settings, inputs = np.random.default_rng(0), segmenter.settings, []
     for index in progress(rng.permutation(len(samples))[:CALIBRATION_PHOTOS], "Reading training photos"):
-        pixels = settings.read(samples[index].photo).pixels
+        pixels = settings.read(samples[index].photo, samples[index].resolution).pixels
         size, context = (pixels.shape[1], pixels.shape[0]), segmenter.engine.scene(pixels)
         shared = {} if context is None else {"context": context}
         for x, y in rng.permutation(grid(size, settings.window, settings.stride))[:WINDOWS_PER_PHOTO]:
-            window = pixels[None, y : y + settings.window, x : x + settings.window].copy()
+            window = settings.pad(pixels[None, y : y + settings.window, x : x + settings.window])
             position = (np.array([[x, y]]) / size).astype(np.float32)
             inputs.append({"windows": window, "positions": position, **shared})
     return inputs
@@ -82,9 +81,10 @@ def calibration_inputs(samples: Sequence[Sample], segmenter: Segmenter) -> list[
 
 def mious(samples: Sequence[Sample], *segmenters: Segmenter) -> list[float]:
     """The segmenters share their settings, so each photo is read and cut into superpixels once."""
-    scheme, read = segmenters[0].scheme, partial(prepare, settings=segmenters[0].settings)
+    scheme, settings = segmenters[0].scheme, segmenters[0].settings
     confusions: list[dict[str, np.ndarray]] = [{} for _ in segmenters]
-    photos = zip(samples, ahead(read, (sample.photo for sample in samples), 1), strict=True)
+    read = ahead(lambda sample: prepare(sample.photo, settings, sample.resolution), samples, 1)
+    photos = zip(samples, read, strict=True)
     for sample, prepared in progress(photos, "Scoring", len(samples)):
         truth = paint(sample, scheme)
         for segmenter, by_photo in zip(segmenters, confusions, strict=True):

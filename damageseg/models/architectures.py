@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from damageseg.errors import UserError
+from damageseg.errors import UserError, require
 from damageseg.models.backbones import Backbone, NoRandomWeights, find_backbone
-from damageseg.models.encoders import build_encoder
+from damageseg.models.encoders import build_encoder, window_mistake
 from damageseg.models.fused import ACTIVATIONS, Context, FusedSegFormer, FusedUNet, Style
 from damageseg.models.network import Network
+from damageseg.models.plain import Fcn, PlainUNet
 from damageseg.models.token_decoder import TokenDecoder
 
 FORMAT = 1
@@ -76,10 +77,43 @@ def _tokens(plan: Plan, *, width: int = 96, detail: int = 24, dropout: float = 0
     return TokenDecoder(plan.context_width, plan.classes, width, detail, dropout)
 
 
+def _smp(kind: str, least_cells: int, plan: Plan) -> Network:
+    require("geo", "segmentation_models_pytorch")
+    from damageseg.models.smp import SmpNetwork
+
+    _check_pixels_only(kind, plan, 32, least_cells)
+    if plan.backbone is None:
+        raise UserError("This --model.architecture needs a --model.encoder, such as resnet50.")
+    return SmpNetwork(kind, plan.backbone, plan.classes, plan.window)
+
+
+def _plain(network_class: type[Fcn | PlainUNet], stride: int, plan: Plan, *, width: int = 64) -> Network:
+    _check("width", width, type(width) is int and width > 0, "a number of channels")
+    _check_pixels_only(network_class.__name__, plan, stride, 2)
+    if plan.backbone:
+        raise UserError("This --model.architecture has its own encoder. Pass --model.encoder null.")
+    return network_class(plan.classes, width)
+
+
+def _check_pixels_only(name: str, plan: Plan, stride: int, least_cells: int) -> None:
+    if plan.context_width or plan.position:
+        raise UserError(f"{name} takes no --data.embedder or --model.position. Leave them out.")
+    if plan.window % stride or plan.window < least_cells * stride:
+        raise window_mistake(name, plan.window, stride, least_cells)
+
+
 ARCHITECTURES: dict[str, Callable[..., Network]] = {
     "unet": partial(_fused, FusedUNet),
     "segformer": partial(_fused, FusedSegFormer),
     "tokens": _tokens,
+    "smp_unet": partial(_smp, "Unet", 2),
+    "pspnet": partial(_smp, "PSPNet", 2),
+    "fpn": partial(_smp, "FPN", 2),
+    "deeplabv3": partial(_smp, "DeepLabV3", 2),
+    "pan": partial(_smp, "PAN", 4),  # it halves its deepest map three more times
+    "smp_segformer": partial(_smp, "Segformer", 2),
+    "fcn": partial(_plain, Fcn, 2),
+    "plain_unet": partial(_plain, PlainUNet, 16),
 }
 
 

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 YOLO_NAME = re.compile(r"yolov?\d+[nsmlx](-seg)?")
+MIT_NAME = re.compile(r"mit_b[0-5]")  # SegFormer's encoders, as segmentation-models-pytorch has them
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class Backbone:
-    library: str  # timm, transformers or ultralytics
+    library: str  # timm, transformers, ultralytics or smp
     name: str
     config: dict[str, Any]
     mean: list[float]
@@ -63,19 +64,25 @@ class Backbone:
         """`Backbone(**description)` is the same backbone, untrained."""
         return json.loads(json.dumps({key: value for key, value in vars(self).items() if key != "origin"}))
 
+    def timm_arguments(self, side: int | None = None) -> dict[str, Any]:
+        """For `timm.create_model`, with the file that it is to load if it is told `pretrained`."""
+        arguments = dict(self.config["arguments"])
+        if self.config["fixed_input_size"]:
+            arguments["img_size"] = side or self.side
+        if self.origin:
+            with self.origin.loading():
+                file = str(hub.find_weights(self.origin.source))
+            arguments["pretrained_cfg_overlay"] = {"file": file, "custom_load": False}
+        return arguments
+
     def timm_model(self, side: int | None = None, **arguments: Any) -> Any:
         import timm
 
-        arguments = {**self.config["arguments"], **arguments}
-        if self.config["fixed_input_size"]:
-            arguments["img_size"] = side or self.side
+        arguments = self.timm_arguments(side) | arguments
         if self.origin is None:
             return timm.create_model(self.config["architecture"], **arguments)
-        with self.origin.loading(), _quiet("timm"), NoRandomWeights():
-            weights = {"file": str(hub.find_weights(self.origin.source)), "custom_load": False}
-            return timm.create_model(
-                self.config["architecture"], pretrained=True, pretrained_cfg_overlay=weights, **arguments
-            )
+        with self.origin.loading(), no_load_reports("timm"), NoRandomWeights():
+            return timm.create_model(self.config["architecture"], pretrained=True, **arguments)
 
     def transformers_config(self, **changes: Any) -> Any:
         from transformers import AutoConfig
@@ -95,7 +102,7 @@ class Backbone:
             return model_class(config, **arguments)
         bars = messages.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True}))
         try:
-            with self.origin.loading(), _quiet("transformers"):
+            with self.origin.loading(), no_load_reports("transformers"):
                 folder = hub.find_weights(self.origin.source).parent
                 model, report = model_class.from_pretrained(
                     folder, config=config, dtype=torch.float32, output_loading_info=True, **arguments
@@ -118,6 +125,10 @@ def find_backbone(name: str, option: str, pretrained: bool = True) -> Backbone:
             from damageseg.models.yolo import yolo_settings
 
             settings = yolo_settings(name)
+        elif MIT_NAME.fullmatch(name):
+            settings = {"library": "smp", "name": name, "config": {}, "side": 224}
+            settings |= {"mean": IMAGENET_MEAN, "std": IMAGENET_STD}
+            origin = Origin(name, option, f"smp-hub/{name}.imagenet")
         else:
             settings, repository = _from_timm_name(name, pretrained)
             origin = Origin(name, option, repository)
@@ -182,7 +193,7 @@ def _read_json(source: str | Path, filename: str) -> dict[str, Any]:
 
 
 @contextmanager
-def _quiet(library: str) -> Iterator[None]:
+def no_load_reports(library: str) -> Iterator[None]:
     """Hide load reports about the heads and late blocks that are left out on purpose."""
     logger = logging.getLogger(library)
     level = logger.level

@@ -51,17 +51,24 @@ def build_encoder(backbone: Backbone, side: int, option: str = "--data.window") 
             from damageseg.models.yolo import YoloEncoder
 
             return YoloEncoder(backbone, side)
+        if backbone.library == "smp":
+            raise UserError(f"--model.encoder {backbone.name} is for footprints_*.yaml. Choose another.")
         if backbone.config["model_type"] == "segformer":
             return SegformerEncoder(backbone, side)
         if "hidden_sizes" in backbone.config or "depths" in backbone.config:
             return StagedEncoder(backbone, side)
         return VitEncoder(backbone, side)
     except WindowError as error:
-        step = error.multiple
-        raise UserError(
-            f"{backbone.name} cannot take a side of {side} px: it needs a multiple of {step}, from "
-            f"{2 * step} up. Try {option} {max(2, round(side / step)) * step}."
-        ) from None
+        raise window_mistake(backbone.name, side, error.multiple, option=option) from None
+
+
+def window_mistake(
+    name: str, side: int, step: int, steps: int = 2, option: str = "--data.window"
+) -> UserError:
+    return UserError(
+        f"{name} cannot take a side of {side} px: it needs a multiple of {step}, from "
+        f"{steps * step} up. Try {option} {max(steps, round(side / step)) * step}."
+    )
 
 
 def check_side(side: int, stride: int) -> None:

@@ -1,4 +1,4 @@
-"""The decoder's block: resize, concatenate and convolve, computed without doing the first two."""
+"""Parts that networks share. `Block` resizes, concatenates and convolves without doing the first two."""
 
 import math
 from collections.abc import Sequence
@@ -6,6 +6,25 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
+
+
+def conv_unit(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, groups: int = 1) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, groups=groups, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+def centred(pixels: Tensor, network: nn.Module) -> Tensor:
+    """From 0..1 to about zero mean and unit spread, for layers that start untrained."""
+    return ((pixels - 0.45) * 4).to(next(network.parameters()).dtype)
+
+
+class LoneNorm(nn.BatchNorm2d):
+    """One window, pooled to one cell, has no statistics of its own. It takes the running ones."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.training and x.numel() == self.num_features:
+            return nn.functional.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias)
+        return super().forward(x)
 
 
 def shifted_resize(source: int, target: int, kernel: int) -> Tensor:

@@ -3,12 +3,8 @@
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
+from damageseg.models.layers import centred, conv_unit
 from damageseg.models.network import Network
-
-
-def _unit(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, groups: int = 1) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, groups=groups, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
 def _enlarged(small: Tensor, like: Tensor) -> Tensor:
@@ -20,15 +16,16 @@ class TokenDecoder(Network):
 
     def __init__(self, token_width: int, classes: int, width: int, detail: int, dropout: float) -> None:
         super().__init__()
-        self.project = nn.Sequential(nn.Dropout2d(dropout), _unit(token_width, width, 1))
+        self.project = nn.Sequential(nn.Dropout2d(dropout), conv_unit(token_width, width, 1))
         self.mix = nn.ModuleList(
-            nn.Sequential(_unit(width, width, 5, groups=width), _unit(width, width, 1)) for _ in range(2)
+            nn.Sequential(conv_unit(width, width, 5, groups=width), conv_unit(width, width, 1))
+            for _ in range(2)
         )
         # An even kernel keeps each cell centred on the pixels that it stands for.
-        self.halve = _unit(3, detail, 4, 2)
-        self.quarter = nn.Sequential(_unit(detail, 2 * detail, 4, 2), _unit(2 * detail, 2 * detail))
-        self.to_quarter, self.at_quarter = nn.Conv2d(width, 2 * detail, 1), _unit(2 * detail, 2 * detail)
-        self.to_half, self.at_half = nn.Conv2d(2 * detail, detail, 1), _unit(detail, detail)
+        self.halve = conv_unit(3, detail, 4, 2)
+        self.quarter = nn.Sequential(conv_unit(detail, 2 * detail, 4, 2), conv_unit(2 * detail, 2 * detail))
+        self.to_quarter, self.at_quarter = nn.Conv2d(width, 2 * detail, 1), conv_unit(2 * detail, 2 * detail)
+        self.to_half, self.at_half = nn.Conv2d(2 * detail, detail, 1), conv_unit(detail, detail)
         self.head = nn.Conv2d(detail, classes, 1)
 
     def forward(self, pixels: Tensor, context: Tensor | None, position: Tensor) -> Tensor:
@@ -37,7 +34,7 @@ class TokenDecoder(Network):
         tokens = self.project(context.to(dtype).permute(0, 3, 1, 2))
         for block in self.mix:
             tokens = tokens + block(tokens)
-        half = self.halve(((pixels - 0.45) * 4).to(dtype))
+        half = self.halve(centred(pixels, self))
         quarter = self.quarter(half)
         quarter = self.at_quarter(quarter + _enlarged(self.to_quarter(tokens), quarter))
         half = self.at_half(half + _enlarged(self.to_half(quarter), half))

@@ -37,6 +37,7 @@ class TaskModule(LightningModule):
         self.lr, self.weight_decay, self.schedule = lr, weight_decay, schedule
         self.metrics: dict[str, Any] = {}  # the latest scores, as metrics.json holds them
         self.scores: dict[str, float] = {}  # those of them that are logged
+        self.scores_folder: Path | None = None  # the --out of `validate` or `test`
         self.unused_score: float | None = None
         self.plateau: ReduceLROnPlateau | None = None
         self.plateau_state: dict[str, Any] = {}

@@ -53,12 +53,16 @@ class KeepCheckpoints(Checkpoint):
         if trainer.global_step == 0:
             trainer.save_checkpoint(self.run.last, weights_only=False)
 
+    def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:
+        if trainer.global_step == trainer.max_steps:
+            trainer.should_stop = True  # or a last epoch that is cut short would never be validated
+
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.state.fn != "fit" or trainer.sanity_checking:
             return
         assert isinstance(pl_module, TaskModule)
         self.score = score = pl_module.metrics[pl_module.monitor] or 0.0
-        if self.best is None or score > self.best:
+        if not pl_module.keeps_last and (self.best is None or score > self.best):
             self.best = score
             trainer.save_checkpoint(self.run.best, weights_only=True)
 
@@ -66,7 +70,10 @@ class KeepCheckpoints(Checkpoint):
         if self.best is None:  # until a validation has run, the latest weights are the best known
             trainer.save_checkpoint(self.run.best, weights_only=True)
         loss = trainer.callback_metrics["train/loss"]
-        line = f"Epoch {trainer.current_epoch + 1}/{trainer.max_epochs}: loss {loss:.3f}"
+        done = f"Epoch {trainer.current_epoch + 1}/{trainer.max_epochs}"
+        if trainer.max_epochs == -1 and trainer.max_steps > 0:
+            done = f"Step {trainer.global_step}/{trainer.max_steps}"
+        line = f"{done}: loss {loss:.3f}"
         if self.score is not None:
             line += (
                 f", val {pl_module.monitor} {self.score:.3f}{' (best)' if self.score == self.best else ''}"

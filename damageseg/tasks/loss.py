@@ -1,9 +1,10 @@
-"""The paper's loss: cross-entropy, soft IoU and soft Dice, each weighted by class."""
+"""The losses: for street photos cross-entropy, soft IoU and soft Dice by class, and one for footprints."""
 
 import torch
 from torch import Tensor
 
 from damageseg.classes import IGNORE
+from damageseg.data.overhead import GAP
 
 MIX = {"ce": 0.3, "iou": 0.35, "dice": 0.35}
 SMOOTH = 1.0  # a pixel, so that a class that is absent and not predicted costs nothing
@@ -24,3 +25,17 @@ def segmentation_loss(logits: Tensor, target: Tensor, weights: Tensor) -> dict[s
         "dice": (share * (1 - (2 * hits + SMOOTH) / (true + predicted + SMOOTH))).sum(),
     }
     return {"loss": torch.stack([MIX[name] * term for name, term in terms.items()]).sum(), **terms}
+
+
+def building_loss(logits: Tensor, target: Tensor, dice: float, gap_weight: float) -> dict[str, Tensor]:
+    """Dice on the building class, pooled over the batch, mixed with cross-entropy. Shapes as above."""
+    # The softmax of two logits is the sigmoid of their difference.
+    odds, truth = logits[:, 1].float() - logits[:, 0].float(), (target == 1).float()
+    weights = (target != IGNORE) + (gap_weight - 1) * (target == GAP).float()
+    p = odds.sigmoid() * weights
+    entropy = torch.nn.functional.binary_cross_entropy_with_logits(odds, truth, weights, reduction="sum")
+    terms = {
+        "ce": entropy / weights.sum().clamp(min=1),
+        "dice": 1 - (2 * (p * truth).sum() + SMOOTH) / (p.sum() + truth.sum() + SMOOTH),
+    }
+    return {"loss": dice * terms["dice"] + (1 - dice) * terms["ce"], **terms}

@@ -34,7 +34,8 @@ class Scoring:
         }
         self.examples: list[tuple[np.ndarray, dict[str, np.ndarray]]] = []
 
-    def add(self, item: ScoredPhoto) -> None:
+    def add(self, item: ScoredPhoto) -> dict[str, np.ndarray]:
+        """Returns the masks, by variant."""
         photo, start = item.prepared.photo, time.perf_counter()
         classified = self.segmenter.classify(item.prepared)
         shared_seconds = time.perf_counter() - start
@@ -56,6 +57,7 @@ class Scoring:
                 for name, mask in masks.items()
             }
             self.examples.append((resize(photo.pixels, size), small))
+        return masks
 
     def results(self, embedding_seconds: float) -> dict[str, Any]:
         """The best variant's scores, with all of them under `variants`. Every rank must call it."""

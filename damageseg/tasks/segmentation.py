@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import yaml
 from torch import Tensor
 
 from damageseg.data.datasets import ScoredPhoto, Window
 from damageseg.data.segmentation import SegmentationData
 from damageseg.errors import UserError
-from damageseg.files import write_text
 from damageseg.formats.schemes import with_damage
 from damageseg.inference.prediction import Prediction
 from damageseg.inference.segmenter import Segmenter
@@ -59,7 +57,7 @@ class Segmentation(TaskModule):
             options: Settings of the architecture, such as dropout.
             lr: AdamW's learning rate.
             weight_decay: AdamW's weight decay.
-            schedule: Lower the rate when validation stalls (plateau), or along a cosine.
+            schedule: Lower the rate when validation stalls (plateau) or along a cosine, or keep it constant.
         """
         super().__init__(lr, weight_decay, schedule)
         self.architecture, self.options = architecture, options or {}
@@ -103,8 +101,14 @@ class Segmentation(TaskModule):
     def training_step(self, batch: Window) -> Tensor:
         pixels, mask, position, context = (torch.as_tensor(part) for part in batch)
         logits = self.network(unit_pixels(pixels), context if context.numel() else None, position)
-        weights = torch.tensor(self.data.loss_weights, device=self.device)
-        return self.log_loss(segmentation_loss(logits, mask, weights), len(mask))
+        return self.log_loss(self.loss(logits, mask), len(mask))
+
+    def loss(self, logits: Tensor, mask: Tensor) -> dict[str, Tensor]:
+        return segmentation_loss(logits, mask, torch.tensor(self.data.loss_weights, device=self.device))
+
+    def start_scoring(self, segmenter: Segmenter) -> Scoring:
+        variants = [PLAIN, REFINED] if self.score_both else [self._variant]
+        return Scoring(segmenter, self.data.entries[self.scored_split], variants, self.device)
 
     def on_validation_epoch_start(self) -> None:
         self.scoring = None
@@ -112,9 +116,7 @@ class Segmentation(TaskModule):
     def validation_step(self, item: ScoredPhoto | None) -> None:
         # Made here and not sooner: DDP shares rank 0's batch statistics as the first step begins.
         if self.scoring is None:
-            variants = [PLAIN, REFINED] if self.score_both else [self._variant]
-            segmenter = self.model.segmenter(self.runtime)
-            self.scoring = Scoring(segmenter, self.data.entries[self._split], variants, self.device)
+            self.scoring = self.start_scoring(self.model.segmenter(self.runtime))
         if item:
             self.scoring.add(item)
 
@@ -135,14 +137,10 @@ class Segmentation(TaskModule):
                 "model": self.recipe(self.data),
             }
             results = self.scoring.results(seconds) | facts
-        self.log_scores(self._split, results, per_class=("iou", "f1"))
+        self.log_scores(self.scored_split, results, per_class=("iou", "f1"))
 
     on_test_epoch_start, test_step = on_validation_epoch_start, validation_step
     on_test_epoch_end = on_validation_epoch_end
-
-    @property
-    def _split(self) -> str:
-        return "test" if self.trainer.testing else "val"
 
     @property
     def _variant(self) -> str:
@@ -183,12 +181,6 @@ class Segmentation(TaskModule):
             **{name: getattr(data, name) for name in ("copy_paste", "rare_windows", "class_weights")},
             "parameters": self.network.parameter_counts() | {"embedder": frozen},
         }
-
-    def save_fixed(self, run: Run) -> None:
-        scheme = yaml.safe_dump(self.model.scheme.to_dict(), sort_keys=False, allow_unicode=True)
-        write_text(run.classes, scheme)
-        if self.model.embedder:
-            self.model.embedder.save(run.embedder)
 
     def write_pictures(self, folder: Path) -> list[Path]:
         assert self.scoring

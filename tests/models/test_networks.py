@@ -14,10 +14,13 @@ from torch.nn import functional as F
 from damageseg.errors import UserError
 from damageseg.models.architectures import ARCHITECTURES, build_network, restore_network
 from damageseg.models.encoders import pick_blocks
+from damageseg.models.fused import FusedNetwork
 from damageseg.models.layers import Block
+from damageseg.runs.configs import resolve
 
 VIT = {"hidden_size": 32, "num_hidden_layers": 6, "num_attention_heads": 2, "intermediate_size": 32}
 STAGES = {"hidden_sizes": [32, 32, 32, 64], "depths": [1, 1, 1, 1]}
+PIXELS_ONLY = {"context_width": 0, "position": False}
 FAMILIES = {  # architecture, a name or a config, window, options
     "resnet": ("unet", "resnet18", 64, {}),
     "pre-activation": ("unet", "resnetv2_18", 64, {}),
@@ -35,6 +38,20 @@ FAMILIES = {  # architecture, a name or a config, window, options
         64,
         {},
     ),
+}
+FOOTPRINTS = {  # a small encoder, window, options
+    "unet": ("test_resnet", 64, {}),
+    "pspnet": ("test_resnet", 64, {}),
+    "fpn": ("test_resnet", 64, {}),
+    "deeplabv3": ("test_resnet", 64, {}),
+    "pan": ("test_resnet", 128, {}),
+    "segformer": ("mit_b0", 64, {}),
+    "fcn": (None, 32, {"width": 8}),
+    "plain_unet": (None, 32, {"width": 8}),
+}
+FAMILIES |= {
+    f"footprints_{name}": (resolve(f"footprints_{name}")["model"]["architecture"], *small)
+    for name, small in FOOTPRINTS.items()
 }
 
 
@@ -57,6 +74,8 @@ def small_network(family, folder):
     elif isinstance(encoder, dict):
         transformers.AutoConfig.for_model(**encoder).save_pretrained(folder)
     torch.manual_seed(0)
+    if family.startswith("footprints"):
+        return build(architecture, encoder, window, **PIXELS_ONLY, **options), window
     name = str(folder) if isinstance(encoder, dict) else encoder
     return build(architecture, name, window, dropout=0.1, position=bool(encoder), **options), window
 
@@ -93,7 +112,10 @@ def test_learns_restores_and_folds(family, tmp_path, monkeypatch):
         name for name, each in network.named_parameters() if each.requires_grad and each.grad is None
     ] == []
 
-    if not network.takes_tokens:
+    alone = network(*(part[:1] for part in batch))  # the last device may get a single window
+    assert alone.shape == (1, 3, window, window) and alone.isfinite().all()
+
+    if isinstance(network, FusedNetwork):
         side = network.input_side or window
         shapes = [found.shape[1:] for found in network.encoder(inputs(side)[0])]
         promised = zip(network.encoder.channels, network.encoder.strides, strict=True)
@@ -112,6 +134,8 @@ def test_learns_restores_and_folds(family, tmp_path, monkeypatch):
     assert not any(isinstance(module, nn.Dropout) for module in folded.modules())
     if family in ("resnet", "yolo"):
         assert not any(isinstance(module, nn.BatchNorm2d) for module in folded.encoder.modules())
+    if family.startswith("footprints"):
+        assert not any(isinstance(module, nn.BatchNorm2d) for module in folded.modules())
     assert folded.to(torch.bfloat16)(*batch).shape == expected.shape
 
 
@@ -170,6 +194,12 @@ def test_vit_blocks_are_in_proportion():
         ({"window": 230}, "Try --data.window 224"),
         ({"window": 32}, "Try --data.window 64"),
         ({"encoder": "test_vit", "window": 100}, "Try --data.window 96"),
+        ({"architecture": "fpn"}, "takes no --data.embedder"),
+        ({"architecture": "pan", **PIXELS_ONLY}, "Try --data.window 128"),
+        ({"architecture": "fpn", "window": 250, **PIXELS_ONLY}, "Try --data.window 256"),
+        ({"architecture": "fpn", "encoder": "test_vit", **PIXELS_ONLY}, "test_vit does not suit FPN"),
+        ({"architecture": "fcn", **PIXELS_ONLY}, "--model.encoder null"),
+        ({"encoder": "mit_b0"}, "is for footprints"),
         ({"encoder": "resnet7"}, "--model.encoder resnet7"),
         ({"encoder": "resnet18.nothing"}, "--model.encoder resnet18.nothing"),
     ],

@@ -1,0 +1,3 @@
+base: [shared/localisation.yaml]
+model:
+  architecture: fcn

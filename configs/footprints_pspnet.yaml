@@ -1,0 +1,3 @@
+base: [shared/segfvg.yaml]
+model:
+  architecture: pspnet

@@ -1,0 +1,4 @@
+base: [shared/segfvg.yaml]
+model:
+  architecture: smp_segformer
+  encoder: mit_b3

@@ -1,0 +1,137 @@
+"""Fitting, scoring and exporting footprint models, on drawn tiles whose answer is known."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+import rasterio
+from command_line import cli
+from PIL import Image
+
+import damageseg
+
+METRES, VAL = 24, ("t6", "t7", "t8")
+FCN = ("--config", "footprints_fcn.yaml", "--model.options", "{width: 8}", "--model.lr", 0.01)
+SMALL = ("--data.window", 32, "--data.stride", 24, "--data.batch_size", 4, "--trainer.precision", "32-true")
+
+
+def draw(number, resolution):
+    """Two red roofs, 2 m apart."""
+    rng, side = np.random.default_rng(number), round(METRES / resolution)
+    y, x = (np.indices((side, side)) + 0.5) * resolution - rng.integers(1, 8, (2, 1, 1))
+    mask = (y > 0) & (y < 9) & (x > 0) & (x < 14) & (abs(x - 7) > 1)
+    pixels = np.where(mask, [[[200]], [[70]], [[60]]], [[[70]], [[120]], [[70]]])
+    return pixels + rng.integers(-20, 20, pixels.shape), mask[None] * 255
+
+
+def write_tiles(root, resolutions):
+    for number, resolution in enumerate(resolutions):
+        place = rasterio.Affine(resolution, 0, 500_000 + 100 * number, 0, -resolution, 5_000_000)
+        for folder, bands in zip(("images", "masks"), draw(number, resolution), strict=True):
+            (root / folder).mkdir(parents=True, exist_ok=True)
+            count, height, width = bands.shape
+            shape = {"count": count, "height": height, "width": width, "dtype": "uint8"}
+            path = root / folder / f"t{number}.tif"
+            with rasterio.open(path, "w", crs="EPSG:32633", transform=place, **shape) as file:
+                file.write(bands.astype(np.uint8))
+    (root / "train.txt").write_text("\n".join(f"t{number}.tif" for number in range(6)))
+    (root / "val.txt").write_text("\n".join(f"{name}.tif" for name in VAL))
+    return root
+
+
+def read_metrics(folder):
+    return json.loads((folder / "metrics.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def tiles(tmp_path_factory):
+    root = write_tiles(tmp_path_factory.mktemp("tiles"), [0.5, 0.5, 0.5, 0.5, 0.25, 1.0, 0.5, 0.125, 0.5])
+    (root / "classification.csv").write_text("Tile,Zone,Note\nt6,hill,=1+1\nt7,plain,\nt8,hill,\n")
+    return root
+
+
+@pytest.fixture(scope="module")
+def fitted(tiles, tmp_path_factory):
+    run = tmp_path_factory.mktemp("runs") / "fcn"
+    return run, cli("fit", *FCN, *SMALL, "--data.root", tiles, "--trainer.max_steps", 40, "--out", run).output
+
+
+def test_a_fit_in_steps_learns_and_validates_its_last_step(fitted):
+    run, output = fitted
+    metrics = read_metrics(run)
+    assert metrics["task"] == "footprints" and metrics["building_iou"] > 0.85
+    assert metrics["buildings"] == {"true": 6, "predicted": 6, "matched": 6, "f1": 1.0}
+    assert "6 predicted, 6 true" in output and "at a batch of 4" in output and "uperpixels" not in output
+    validated = [line.partition(":")[0] for line in output.splitlines() if "val building_iou" in line]
+    assert validated == ["Step 15/40", "Step 30/40", "Step 40/40"]
+
+
+def test_every_tile_meets_the_network_at_the_stored_resolution(fitted, tiles, tmp_path, monkeypatch):
+    from damageseg.inference.segmenter import Segmenter
+
+    seen, classify = [], Segmenter.classify
+
+    def watched(self, prepared):
+        seen.append(prepared.photo.pixels.shape)
+        return classify(self, prepared)
+
+    monkeypatch.setattr(Segmenter, "classify", watched)
+    model = damageseg.load(fitted[0])
+    assert model.settings.resolution == pytest.approx(0.5, rel=0.001)
+    assert model.predict(tiles / "images" / "t7.tif").mask.shape == (192, 192)
+    cli("validate", "--ckpt_path", fitted[0], "--data.root", write_tiles(tmp_path / "fine", [0.1] * 9))
+    assert seen == [(48, 48, 3)] * 4
+    assert model.predict(np.zeros((5, 70, 3), np.uint8)).mask.shape == (5, 70)
+
+
+def test_error_maps_and_scores_by_column_agree_with_the_masks(fitted, tiles, tmp_path):
+    output = cli("validate", "--ckpt_path", fitted[0], "--out", tmp_path).output
+    model, counts = damageseg.load(fitted[0]), {}
+    for name in VAL:
+        truth = np.array(Image.open(tiles / "masks" / f"{name}.tif")) > 0
+        predicted = model.predict(tiles / "images" / f"{name}.tif").mask == 1
+        red, _, blue = np.array(Image.open(tmp_path / "errors" / f"{name}.png").convert("RGB")).T > 128
+        assert np.array_equal(red.T, truth) and np.array_equal(blue.T, predicted)
+        counts[name] = np.array([(truth & predicted).sum(), (truth | predicted).sum()])
+    expected = {"hill": np.divide(*counts["t6"] + counts["t8"]), "plain": np.divide(*counts["t7"])}
+    zones = read_metrics(tmp_path)["by"]["Zone"]
+    assert {zone: zones[zone]["classes"]["building"]["iou"] for zone in zones} == pytest.approx(expected)
+    assert f"{expected['plain']:.3f}" in output
+    with (tmp_path / "scores_by.csv").open() as file:
+        assert {row["value"] for row in csv.DictReader(file)} == {"hill", "plain", "'=1+1", "(blank)"}
+
+
+def test_street_photos_are_scored_by_a_column_too(tiny_run, tmp_path):
+    split = json.loads((tiny_run / "split.json").read_text())["photos"]
+    rows = "".join(f"{photo['name']},north,{photo['split']}\n" for photo in split)
+    (table := tmp_path / "photos.csv").write_text(f"photo,side,split\n{rows}")
+    cli("validate", "--ckpt_path", tiny_run, "--attributes", table, "--by", "side", "--out", tmp_path / "out")
+    metrics = read_metrics(tmp_path / "out")
+    assert list(metrics["by"]) == ["side"] and metrics["by"]["side"]["north"]["miou"] == metrics["miou"]
+    assert "--attributes" in cli("validate", "--ckpt_path", tiny_run, "--by", "side", status=2).output
+
+
+def test_fast_recipe_takes_tiles_larger_and_smaller_than_its_windows(tiles, tiny_configs, tmp_path):
+    data = write_tiles(tmp_path / "data", [0.5] * 9)
+    for folder in ("images", "masks"):  # a strip of 600 x 20 px that states no resolution
+        Image.open(data / folder / "t0.tif").resize((600, 20), Image.Resampling.NEAREST).save(
+            data / folder / "t0.png"
+        )
+        (data / folder / "t0.tif").unlink()
+    (data / "train.txt").write_text("\n".join(f"t{number}" for number in range(6)))
+    output = cli(
+        *("fit", "--config", "footprints_fast.yaml", "--data.root", data, "--out", run := tmp_path / "run"),
+        *("--data.embedder", tiny_configs / "dinov2", "--data.window", 56, "--data.stride", 56),
+        *("--data.views", 3, "--trainer.max_epochs", 3, "--trainer.precision", "32-true"),
+    ).output
+    assert "seen at 0.3 m a pixel" in output and "1 state no resolution" in output
+    assert read_metrics(run)["building_iou"] > 0.8
+
+
+def test_a_bundle_gives_the_runs_mask(fitted, tiles, tmp_path):
+    cli("export", "--ckpt_path", fitted[0], "--out", bundle := tmp_path / "roofs.bundle")
+    strip = draw(0, 0.5)[0].transpose(1, 2, 0)[:20].astype(np.uint8)
+    for source in (tiles / "images" / "t7.tif", strip):
+        ours, bundled = (damageseg.load(each).predict(source).mask for each in (fitted[0], bundle))
+        assert ours.any() and (ours == bundled).mean() > 0.99
