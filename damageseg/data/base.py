@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader, Dataset
 from damageseg.data.batching import Batching
 from damageseg.data.samplers import ScoringSampler, TrainSampler
 from damageseg.errors import UserError
-from damageseg.formats.attributes import Strata
+from damageseg.formats.attribute_table import Strata
 from damageseg.formats.labelled import SEED
 from damageseg.inference.threads import cores
 from damageseg.models.runtime import Runtime

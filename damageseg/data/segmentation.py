@@ -17,7 +17,7 @@ from damageseg.data.datasets import ScoredPhotos, TrainingWindows
 from damageseg.data.entries import Entry, cache_photos, with_embeddings
 from damageseg.data.views import TokenWindows, in_whole_patches, over_whole_photos, with_views
 from damageseg.errors import UserError
-from damageseg.formats.attributes import Strata, read_attributes
+from damageseg.formats.attribute_table import Strata, read_attributes
 from damageseg.formats.labelled import Labelled, load_labelled
 from damageseg.formats.photos import scaled_size
 from damageseg.formats.sample import Sample

@@ -1,46 +1,61 @@
-"""A CSV of what is known about each tile or photo, such as SegFVG's classification.csv."""
+"""A vector layer's columns, with their types and nulls kept from reading to writing.
 
-from collections import defaultdict
-from collections.abc import Sequence
-from pathlib import Path
+Null is masked in whole numbers and booleans, NaN in floats, NaT in dates, and None in everything else.
+"""
 
-from damageseg.errors import UserError
-from damageseg.formats.photo_tables import PHOTO_HEADS, PhotoIndex, column_at, link, read_table
-from damageseg.formats.sample import Sample
+import json
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from itertools import count
+from typing import Any
 
-TILE_HEADS = ("tile", "tilename", "tileid", "chip", *PHOTO_HEADS, "imageid", "name", "id")
-BLANK, UNLISTED = "(blank)", "(not listed)"
+import numpy as np
 
-Strata = dict[str, dict[str, list[str]]]  # photo digests by column, then by value
-
-
-def read_attributes(path: Path, columns: Sequence[str], samples: Sequence[Sample]) -> Strata:
-    """Sort the samples by these columns, or by every column if none is named."""
-    header, rows, (tile_at,) = read_table(path, "--attributes", TILE_HEADS)
-    own = [at for at, head in enumerate(header) if head and at != tile_at]
-    index, strata = PhotoIndex(list({sample.name: None for sample in samples})), {}
-    for at in [_place(path, header, column) for column in columns] or own:
-        spelled: dict[str, str] = {}  # "Urban" and "urban" are one value
-        values = (" ".join(row[at].split()) or BLANK for _, row in rows)
-        links = [
-            (f"{path}, line {line}", row[tile_at], spelled.setdefault(value.casefold(), value))
-            for (line, row), value in zip(rows, values, strict=True)
-        ]
-        linked, digests = link(links, index), defaultdict(list)
-        if samples and not linked:
-            raise UserError(
-                f"{path} lists none of the photos that are scored. Its {header[tile_at]} column "
-                f"should hold names such as {samples[0].name}."
-            )
-        for sample in samples:
-            digests[linked.get(sample.name, UNLISTED)].append(sample.digest)
-        strata[header[at]] = {value: digests[value] for value in sorted(digests, key=str.casefold)}
-    return strata
+UTC_FLAG, MINUTES_PER_FLAG = 100, 15  # how GDAL codes a time zone; 0 is unknown
 
 
-def _place(path: Path, header: Sequence[str], column: str) -> int:
-    if (at := column_at(header, [column])) is None:
-        raise UserError(
-            f"--by {column}: {path} has no such column. It has: {', '.join(filter(None, header))}."
-        )
-    return at
+def restored(values: np.ndarray, dtype: str) -> np.ndarray:
+    """A column in its declared type. pyogrio gives floats where integers have nulls, and times as text."""
+    if dtype.startswith("datetime"):
+        texts = [text and text.replace("/", "-") for text in values]
+        if dtype == "datetime64[D]":
+            return np.array([text or None for text in texts], dtype)
+        return np.array([datetime.fromisoformat(text) if text else None for text in texts], object)
+    if values.dtype.kind == "f" and dtype.startswith(("int", "bool")):
+        return np.ma.array(np.nan_to_num(values).astype(dtype), mask=np.isnan(values))
+    return values
+
+
+def free_name(name: str, taken: Iterable[str]) -> str:
+    """`name`, or `name_1` and so on. A GeoPackage's columns must differ in more than letter case."""
+    used = {each.lower() for each in taken}
+    names = (f"{name}_{number}" if number else name for number in count())
+    return next(each for each in names if each.lower() not in used)
+
+
+def for_writing(columns: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """The arguments that pyogrio's `write` takes for these columns."""
+    fields: dict[str, np.ndarray] = {}
+    masks, zones = [], {}
+    for given, column in columns.items():
+        name, values = free_name(given, fields), np.ma.getdata(column)
+        if values.dtype == object and any(isinstance(value, datetime) for value in values):
+            zones[name] = np.array([_zone(value) for value in values])
+            values = np.array([value and value.replace(tzinfo=None) for value in values], "datetime64[ms]")
+        elif values.dtype.kind in "OU":
+            values = np.array([_text(value) for value in values], object)
+        fields[name] = values
+        masks.append(np.ma.getmaskarray(column) if np.ma.is_masked(column) else None)
+    data = list(fields.values())
+    return {"fields": list(fields), "field_data": data, "field_mask": masks, "gdal_tz_offsets": zones}
+
+
+def _zone(time: datetime | None) -> int:
+    offset = time.utcoffset() if time else None
+    return 0 if offset is None else UTC_FLAG + int(offset.total_seconds() / 60 / MINUTES_PER_FLAG)
+
+
+def _text(value: object) -> str | None:
+    if isinstance(value, np.ndarray):  # a GeoPackage has no lists
+        return json.dumps(value.tolist(), ensure_ascii=False)
+    return None if value is None else value.hex() if isinstance(value, bytes) else str(value)

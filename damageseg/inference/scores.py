@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from damageseg.classes import Scheme
-from damageseg.formats.attributes import Strata
+from damageseg.formats.attribute_table import Strata
 
 METRICS_FORMAT = 1
 

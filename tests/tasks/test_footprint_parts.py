@@ -14,7 +14,7 @@ from segmentation_models_pytorch.losses import DiceLoss
 from damageseg.classes import IGNORE
 from damageseg.data.overhead import GAP, mark_gaps
 from damageseg.errors import UserError
-from damageseg.formats.attributes import read_attributes
+from damageseg.formats.attribute_table import read_attributes
 from damageseg.formats.sample import Sample
 from damageseg.inference.counts import count_buildings, summarise_counts
 from damageseg.inference.settings import Settings
@@ -67,7 +67,7 @@ def test_tiles_keep_their_ground_scale():
     assert settings.working_size((6000, 100), 0.2) == (6000, 100)
     assert settings.working_size((1024, 1024), 0.5) == (2560, 2560)
     assert settings.working_size((400, 200)) == (200, 100)
-    with pytest.raises(UserError, match="coarser --data.resolution"):
+    with pytest.raises(UserError, match="with a coarser"):
         settings.read(np.zeros((1000, 1000, 3), np.uint8), 10.0)
 
 
