@@ -22,9 +22,9 @@ class Prediction:
 
     @property
     def shares(self) -> dict[str, float]:
-        return {
-            name: count / self.mask.size for name, count in zip(self.scheme.names, self.pixels, strict=True)
-        }
+        """Of the pixels that are not nodata."""
+        seen = max(sum(self.pixels), 1)
+        return {name: count / seen for name, count in zip(self.scheme.names, self.pixels, strict=True)}
 
     @property
     def damage_share(self) -> float | None:

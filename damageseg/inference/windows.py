@@ -44,10 +44,19 @@ def stitch(
     Only one row of windows is held at a time. A side shorter than `window` makes a shorter window.
     """
     height, width = source.shape[:2]
+    xs, ys = origins(width, window, stride), origins(height, window, stride)
+    return stitch_at(source, predict, window, xs, ys, batch)
+
+
+def stitch_at(
+    source: WindowSource, predict: Predictor, window: int, xs: list[int], ys: list[int], batch: int
+) -> Iterator[np.ndarray]:
+    """`stitch` with the windows at these origins. The bands span from the first window to the last."""
+    height, width = source.shape[:2]
     rows, columns = min(window, height), min(window, width)
-    across, down = _coverage(width, window, stride), _coverage(height, window, stride)
-    corners = grid((width, height), window, stride)
-    top, sums = 0, np.empty(0)
+    across, down = _coverage(xs, columns), _coverage(ys, rows)
+    corners = [(x, y) for y, x in product(ys, xs)]
+    left, top, sums = xs[0], ys[0], np.empty(0)
     for start in range(0, len(corners), batch):
         some = corners[start : start + batch]
         windows = np.stack([source[y : y + rows, x : x + columns] for x, y in some])
@@ -57,19 +66,19 @@ def stitch(
                 yield probabilities
                 return
             if not sums.size:
-                sums = np.zeros((len(probabilities), rows, width), np.float32)
+                sums = np.zeros((len(probabilities), rows, len(across)), np.float32)
             if finished := y - top:
-                yield sums[:, :finished] / np.outer(down[top:y], across)
+                yield sums[:, :finished] / np.outer(down[:finished], across)
                 sums[:, :-finished] = sums[:, finished:]
                 sums[:, -finished:] = 0
-                top = y
-            sums[:, :, x : x + columns] += probabilities
-    yield sums / np.outer(down[top:], across)
+                top, down = y, down[finished:]
+            sums[:, :, x - left : x - left + columns] += probabilities
+    yield sums / np.outer(down, across)
 
 
-def _coverage(length: int, window: int, stride: int) -> np.ndarray:
-    """How many windows hold each pixel along one axis."""
-    count = np.zeros(length, np.float32)
-    for origin in origins(length, window, stride):
-        count[origin : origin + window] += 1
+def _coverage(starts: list[int], window: int) -> np.ndarray:
+    """How many windows hold each pixel along one axis, from the first window on."""
+    count = np.zeros(starts[-1] - starts[0] + window, np.float32)
+    for start in starts:
+        count[start - starts[0] :][:window] += 1
     return count

@@ -1,0 +1,126 @@
+"""Dividing georeferenced files into sheets of work, whose windows lie on one lattice wherever files touch."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, product
+
+import numpy as np
+import shapely
+
+from damageseg.formats.imagery import Imagery
+from damageseg.formats.mosaics import Reader
+from damageseg.formats.rasters import Raster
+from damageseg.inference.settings import Settings
+from damageseg.inference.windows import origins
+
+MAX_ENLARGEMENT = 10  # more would cost over a hundred times the time, and still show no roof
+ALIKE = 1.05  # resolutions within this ratio share a lattice
+SHEET_SIDE = 4096  # pixels. Files smaller than this go together, or most of their windows would run twice.
+
+
+def is_too_coarse(file: Raster, settings: Settings) -> bool:
+    return bool(settings.resolution and file.grid.resolution > MAX_ENLARGEMENT * settings.resolution)
+
+
+def working_resolution(file: Raster, settings: Settings) -> float:
+    if not settings.resolution:
+        return file.grid.resolution / (settings.zoom or 1)
+    return file.grid.resolution if is_too_coarse(file, settings) else settings.resolution
+
+
+class Region:
+    """Touching files, seen as one picture. Where the borders between them lie changes no window."""
+
+    def __init__(self, unscaled: Imagery, settings: Settings) -> None:
+        self.files, self.window = unscaled.files, settings.window
+        self.grid = unscaled.grid.resampled(working_resolution(self.files[0], settings))
+        self.lattice = [
+            origins(side, self.window, settings.stride) for side in (self.grid.width, self.grid.height)
+        ]
+        self.areas = self.grid.to_pixels(unscaled.footprints(self.grid.crs))
+        self.index = shapely.STRtree(self.areas)
+        self.unreadable: set[int] = set()
+
+    @cached_property
+    def imagery(self) -> Imagery:
+        """Scaled by its own values, whatever lies elsewhere."""
+        return Imagery([file for at, file in enumerate(self.files) if at not in self.unreadable])
+
+    def leave_out(self, at: int) -> None:
+        self.unreadable.add(at)
+        vars(self).pop("imagery", None)
+
+    def origins_over(self, starts: list[int], low: float, high: float) -> list[int]:
+        return starts[bisect_right(starts, low - self.window) : bisect_left(starts, high)]
+
+    def windows(self, *members: int) -> tuple[list[int], list[int]]:
+        """The x and y origins of the windows over files, and over the pixel beyond that resampling uses."""
+        left, top, right, bottom = shapely.total_bounds(self.areas[list(members)])
+        xs, ys = self.lattice
+        return self.origins_over(xs, left - 1, right + 1), self.origins_over(ys, top - 1, bottom + 1)
+
+    def span(self, xs: list[int], ys: list[int]) -> tuple[slice, slice]:
+        """The rows and columns that these windows cover."""
+        right, bottom = (
+            min(xs[-1] + self.window, self.grid.width),
+            min(ys[-1] + self.window, self.grid.height),
+        )
+        return slice(ys[0], bottom), slice(xs[0], right)
+
+    def neighbours(self, at: int) -> list[int]:
+        """The other files that a file's windows see."""
+        rows, columns = self.span(*self.windows(at))
+        seen = shapely.box(columns.start, rows.start, columns.stop, rows.stop)
+        return sorted(set(self.index.query(seen).tolist()) - {at})
+
+    def sheets(self) -> list["Sheet"]:
+        """Files that overlap, as two dates of one place do, go apart: each is seen in its own pixels."""
+        layers: list[int] = []
+        cells = defaultdict(list)
+        for at, area in enumerate(self.areas):
+            taken = {layers[other] for other in self.index.query(area.buffer(-1), "intersects") if other < at}
+            layers.append(next(layer for layer in count() if layer not in taken))
+            cells[(*np.array(area.centroid.coords[0]) // SHEET_SIDE, layers[at])].append(at)
+        return [Sheet(self, members) for members in cells.values()]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    region: Region
+    members: list[int]  # positions in the region's files
+
+    @property
+    def area(self) -> float:
+        """In the network's pixels, and so a measure of its work."""
+        return shapely.area(self.region.areas[self.members]).sum()
+
+    @cached_property
+    def corners(self) -> set[tuple[int, int]]:
+        return {corner for at in self.members for corner in product(*self.region.windows(at))}
+
+    @property
+    def imagery(self) -> Imagery:
+        """Its own files, over their neighbours."""
+        region = self.region
+        around = {other for at in self.members for other in region.neighbours(at)}
+        others = sorted(around - {*self.members} - region.unreadable)
+        return region.imagery.only([region.files[at] for at in (*self.members, *others)])
+
+
+def plan(files: Sequence[Raster], settings: Settings) -> list[Sheet]:
+    parts = _alike_parts(Imagery(files, Reader({})), settings) if files else ()
+    return [sheet for part in parts for sheet in Region(part, settings).sheets()]
+
+
+def _alike_parts(imagery: Imagery, settings: Settings) -> Iterator[Imagery]:
+    for part in imagery.parts():
+        metres = np.array([working_resolution(file, settings) for file in part.files])
+        is_alike = metres <= ALIKE * metres.min()
+        if is_alike.all():
+            yield part
+            continue
+        for chosen in (is_alike, ~is_alike):
+            yield from _alike_parts(part.only([part.files[at] for at in np.flatnonzero(chosen)]), settings)

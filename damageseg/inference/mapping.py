@@ -1,0 +1,87 @@
+"""From georeferenced files of any size to masks on their own grids, and to building outlines."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cv2
+import numpy as np
+
+from damageseg.classes import IGNORE, Scheme
+from damageseg.formats.imagery import Imagery
+from damageseg.formats.mask_rasters import BLOCK
+from damageseg.formats.outlines import Outlines
+from damageseg.formats.rasters import Raster
+from damageseg.inference.joining import FileOutlines, join_files
+from damageseg.inference.map_levels import read_levels, write_levels
+from damageseg.inference.map_plan import plan
+from damageseg.inference.prediction import Prediction
+from damageseg.inference.segmenter import Segmenter, winner
+from damageseg.inference.threads import ahead, photo_threads
+from damageseg.inference.tracing import mend, trace
+from damageseg.progress import progress
+
+BUILDING = 1  # its class id
+BAND_PIXELS = 6_000_000
+
+# The first row, the imagery's pixels and the mask of one band of a file
+BandWriter = Callable[[int, np.ndarray, np.ndarray], None]
+
+
+@dataclass(frozen=True)
+class Mapped:
+    outlines: FileOutlines
+    pixels: list[int]  # by class
+    uncertainty: float
+
+
+def map_file(alone: Imagery, levels: Path, scheme: Scheme, write: BandWriter = lambda *band: None) -> Mapped:
+    """Decide each pixel of a one-file imagery from its sheet's levels, and trace the buildings."""
+    (file,) = alone.files
+    grid, size = file.grid, (file.grid.width, file.grid.height)
+    height = max(BAND_PIXELS // (grid.width * BLOCK), 1) * BLOCK
+
+    def decide(top: int) -> tuple[int, np.ndarray, Prediction, tuple[np.ndarray, np.ndarray]]:
+        band = grid.window(slice(top, min(top + height, grid.height)), slice(None))
+        picture, valid = alone.read(band)
+        mask, best = winner(read_levels(levels, band))
+        np.putmask(mask, ~valid, IGNORE)
+        uncertainty = 1 - cv2.mean(best, valid.view(np.uint8))[0] / 255
+        return top, picture, Prediction(mask, scheme, uncertainty), trace(mask == BUILDING, top, size)
+
+    pixels, doubt, traced = np.zeros(len(scheme), np.int64), 0.0, []
+    for top, picture, prediction, polygons in ahead(decide, range(0, grid.height, height), photo_threads()):
+        write(top, picture, prediction.mask)
+        pixels += prediction.pixels
+        doubt += prediction.uncertainty * sum(prediction.pixels)
+        traced.append(polygons)
+    whole, pieces = map(np.concatenate, zip(*traced, strict=True))
+    outlines = FileOutlines(file.name, grid, grid.from_pixels(np.concatenate([whole, mend(pieces, size)])))
+    return Mapped(outlines, pixels.tolist(), doubt / max(int(pixels.sum()), 1))
+
+
+def _with_levels(segmenter: Segmenter, files: list[Raster]) -> Iterator[tuple[Imagery, Path]]:
+    for sheet in progress(plan(files, segmenter.settings), "Finding buildings"):
+        with TemporaryDirectory(prefix="damageseg-") as scratch:
+            write_levels(levels := Path(scratch, "levels.tif"), sheet, segmenter)
+            for at in sheet.members:
+                yield sheet.region.imagery.only([sheet.region.files[at]]), levels
+
+
+def find_buildings(segmenter: Segmenter, imagery: Imagery) -> Outlines:
+    """The layer that `predict` writes: a polygon for each building, with its `area_m2` and `source`."""
+    found = (map_file(*each, segmenter.scheme).outlines for each in _with_levels(segmenter, imagery.files))
+    return join_files(list(found))
+
+
+def predict_raster(segmenter: Segmenter, path: Path) -> Prediction:
+    """The mask that `predict` writes, whole in memory."""
+    file = Raster.open(path.name, path)
+    mask = np.empty((file.grid.height, file.grid.width), np.uint8)
+
+    def write(top: int, picture: np.ndarray, band: np.ndarray) -> None:
+        mask[top : top + len(band)] = band
+
+    (mapped,) = (map_file(*each, segmenter.scheme, write) for each in _with_levels(segmenter, [file]))
+    return Prediction(mask, segmenter.scheme, mapped.uncertainty)
