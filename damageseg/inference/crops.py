@@ -9,12 +9,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from damageseg.formats.buildings import Building, Scene
+from damageseg.formats.buildings import Building, Reader, Scene
 
 BLACK = 10  # the paper counts a pixel this dark as empty
 MAX_EMPTY = 0.01
 SEARCH_STEP = 10  # pixels between the places that a crop may move to
 SUBPIXEL_BITS = 4
+MAX_EXTENT = 2048  # of a larger building, the middle is seen
+SAME_SCALE = 0.15  # xBD's tiles differ by less, and keep their own pixels as in the paper
 
 
 class Crop(NamedTuple):
@@ -33,28 +35,35 @@ class Framing:
     before: bool  # whether the earlier image is cropped too
     resolution: float  # metres a pixel
 
-    def extent(self, building: Building, resolution: float) -> int:
-        """The side of a building's crop, in pixels of `resolution` metres."""
-        length = np.ptp(building.bounds, axis=0).max()
-        return max(round(max(self.span * self.resolution / resolution, self.context * length)), 1)
+    def window(self, building: Building, resolution: float) -> tuple[int, int, int]:
+        """The left, top and side of all that a building's crops can cover, in pixels of so many metres."""
+        bounds, reach = building.bounds, self._pixels(self.jitter, resolution)
+        fitting = round(self.context * (bounds[1] - bounds[0]).max())
+        extent = min(max(self._pixels(self.span, resolution), fitting, 1), MAX_EXTENT)
+        centre = bounds.mean(0) if self.context else centroid(building)
+        left, top = np.floor(centre - extent / 2 + 0.5).astype(int).tolist()
+        return left - reach, top - reach, extent + 2 * reach
+
+    def _pixels(self, length: int, resolution: float) -> int:
+        scale = self.resolution / resolution
+        return length if abs(scale - 1) < SAME_SCALE else round(length * scale)
+
+    def readers(self, scene: Scene) -> list[Reader]:
+        return [scene.after, scene.before] if self.before and scene.before else [scene.after]
 
     def crop(self, scene: Scene, building: Building, rng: np.random.Generator | None = None) -> Crop:
         """With `rng`, at a random place within the jitter."""
-        extent = self.extent(building, scene.resolution)
-        reach = round(self.jitter * self.resolution / scene.resolution)
-        centre = building.bounds.mean(0) if self.context else centroid(building)
-        left, top = np.round(centre - extent / 2).astype(int).tolist()
-        around = np.s_[top - reach : top + extent + reach, left - reach : left + extent + reach]
-        readers = [scene.after, scene.before] if self.before else [scene.after]
-        windows = [read(*around) for read in readers]  # type: ignore[misc]
+        left, top, size = self.window(building, scene.resolution)
+        reach = self._pixels(self.jitter, scene.resolution)
+        extent = size - 2 * reach
+        windows = [read(slice(top, top + size), slice(left, left + size)) for read in self.readers(scene)]
         x, y = _clear_place(*windows[0], extent, reach, rng) if reach else (0, 0)
         blend = cv2.INTER_AREA if extent > self.side else cv2.INTER_CUBIC
         images = [
             cv2.resize(rgb[y : y + extent, x : x + extent], (self.side, self.side), interpolation=blend)
             for rgb, _ in windows
         ]
-        corner = (left - reach + x, top - reach + y)
-        return Crop(np.stack(images), draw_outline(building, corner, extent, self.side))
+        return Crop(np.stack(images), draw_outline(building, (left + x, top + y), extent, self.side))
 
 
 def in_batches(crops: Iterable[Crop], batch: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +17,7 @@ from damageseg.errors import UserError
 from damageseg.files import atomic, check_format, digest
 from damageseg.models.attention import use_quick_attention
 from damageseg.models.backbones import Backbone, NoRandomWeights, Normalise, find_backbone
-from damageseg.models.encoders import VitEncoder
+from damageseg.models.encoders import VitEncoder, any_size
 
 FORMAT = 1
 OPTION = "--data.embedder"
@@ -50,7 +51,7 @@ class SceneEmbedder(Embedder):
 
     def __init__(self, backbone: Backbone) -> None:
         super().__init__(backbone)
-        self.normalise = Normalise(backbone)
+        self.normalise, self.arguments = Normalise(backbone), {}
         if backbone.library == "timm":
             self.model = backbone.timm_model(num_classes=0)
             self.width = self.model.head_hidden_size
@@ -60,13 +61,15 @@ class SceneEmbedder(Embedder):
             self.model = backbone.transformers_model(MODEL_MAPPING)
             config = self.model.config
             self.width = config.hidden_sizes[-1] if hasattr(config, "hidden_sizes") else config.hidden_size
+            if self.side != getattr(config, "image_size", self.side):
+                self.arguments = any_size(self.model)
         else:
             raise UserError(
                 f"{OPTION} {self.name} cannot embed photos. Name a timm or transformers backbone."
             )
 
     def forward(self, pixels: Tensor) -> Tensor:
-        output = self.model(self.normalise(pixels))
+        output = self.model(self.normalise(pixels), **self.arguments)
         if isinstance(output, Tensor):
             return output
         if getattr(output, "pooler_output", None) is not None:
@@ -109,8 +112,10 @@ def _build(backbone: Backbone, depths: Sequence[float]) -> Embedder:
     return embedder.requires_grad_(False).eval()
 
 
-def load_embedder(name: str, depths: Sequence[float] = ()) -> Embedder:
-    embedder = _build(find_backbone(name, OPTION), depths)
+def load_embedder(name: str, depths: Sequence[float] = (), side: int | None = None) -> Embedder:
+    """`side` is that of the images it will get, if not the one that it was trained on."""
+    backbone = find_backbone(name, OPTION)
+    embedder = _build(replace(backbone, side=side or backbone.side), depths)
     embedder.fingerprint = fingerprint(embedder, embedder.description)
     return embedder
 

@@ -17,7 +17,7 @@ from damageseg.reports.pages import write_page
 from damageseg.reports.tables import write_csv
 
 METHOD = (
-    f"Ranges are {CONFIDENCE:.0%} bootstrap intervals. They show the luck of which photos or tiles were scored, "
+    f"Ranges are {CONFIDENCE:.0%} bootstrap intervals. They show the luck of what was scored, "
     "not the luck of training, and hold for one row at a time: of many rows, about one in twenty misses."
 )
 APART = "The groups were scored on different photos, labels or classes, so their scores do not compare."

@@ -1,0 +1,25 @@
+# The recommended recipe: frozen DINOv2 tokens in and around each outline, after and before. See docs/grades.md.
+task: grades
+trainer:
+  max_epochs: 20
+model:
+  standardise: true
+  penalty: 300
+  keep: last
+  lr: 1.0e-3
+  weight_decay: 0
+  schedule: cosine
+data:
+  classes: grades4
+  embedder: facebook/dinov2-small
+  token_depths: [0.5, 0.75]
+  side: 84
+  span: 48
+  context: 2
+  use_before: true
+  turns: true
+  views: 2
+  balance: weights
+  val_share: 0.1
+  batch_size: 64
+  device_batch: 64

@@ -1,0 +1,188 @@
+"""What the DataModules of all classifiers share. A subclass only has to find its groups of items."""
+
+import logging
+from collections import Counter
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from damageseg.classes import Scheme
+from damageseg.data.base import SPLITS, TaskData, check_range, global_seed
+from damageseg.data.drawing import draw_groups, undersample
+from damageseg.data.items import Cached, Group, ScoredGroups, TrainingItems, cache_features, cache_pixels
+from damageseg.data.segmentation import FORWARD_SHARE
+from damageseg.errors import UserError, bullets
+from damageseg.models.classifier import ClassificationModel
+from damageseg.models.embedder import Embedder, load_embedder
+from damageseg.models.features import Extractor, Features
+from damageseg.progress import progress
+from damageseg.runs.folder import Run
+
+log = logging.getLogger(__name__)
+
+Balance = Literal["none", "undersample", "weights"]
+ENOUGH_VECTORS = 100_000  # with this many training items, one view of each is cached
+
+
+class ClassificationData(TaskData):
+    task: ClassVar[str]
+    item: ClassVar[str]  # what is classified, as in "building"
+    unit: ClassVar[str]  # what its groups are, as in "tiles"
+    subset: ClassVar[str] = "subset"  # what `Group.subset` names, as in "disaster"
+
+    # `find` sets these three.
+    scheme: Scheme
+    inputs: dict[str, Any]  # plain values that a run stores, to make its images in the same way again
+    shape: tuple[int, int]  # an item's images: how many, and their side
+
+    training: TrainingItems
+    loss_weights: np.ndarray
+
+    def __init__(
+        self,
+        root: str | list[str],
+        embedder: str | None,
+        token_depths: list[float] | None,
+        views: int,
+        balance: Balance,
+        val_share: float,
+        batch_size: int,
+        device_batch: int,
+        workers: int | None,
+    ) -> None:
+        super().__init__(root, batch_size, device_batch, workers)
+        check_range("data.views", views, 1)
+        check_range("data.val_share", val_share, 0, 0.5)
+        for depth in token_depths or []:
+            check_range("data.token_depths", depth, 0, 1)
+        self.embedder_name, self.token_depths, self.views = embedder, token_depths or [], views
+        self.balance, self.val_share = balance, val_share
+        self.entries: dict[str, list[Cached]] = {}
+        self.earlier: ClassificationModel | None = None  # a model that is only a starting point
+        self.trained: ClassificationModel | None = None  # a model whose classes hold
+
+    def find(self, stage: str) -> dict[Group, str | None]:
+        """Every labelled group, with `val` or `test` where the dataset says so."""
+        raise NotImplementedError
+
+    def read(self, stage: str) -> None:
+        if hasattr(self, "splits"):
+            return
+        declared = self.find(stage)
+        if self.trained and self.scheme.names != self.trained.scheme.names:
+            raise UserError(
+                f"--data.classes has the classes {', '.join(self.scheme.names)}, but the run has "
+                f"{', '.join(self.trained.scheme.names)}. Leave it out to use the run's."
+            )
+        self.splits = self._split(declared, stage)
+        if empty := [split for split in SPLITS[stage] if not self.splits[split]]:
+            counts = ", ".join(f"{len(groups)} {split}" for split, groups in self.splits.items())
+            raise UserError(
+                f"The {empty[0]} split of {', '.join(map(str, self.roots))} is empty "
+                f"({self.unit}: {counts}). {self.remedy(empty[0])}"
+            )
+        model, name = self.trained or self.earlier, self.embedder_name
+        self.embedder: Embedder | None = (
+            model.embedder
+            if model
+            else load_embedder(name, self.token_depths, self.shape[1])
+            if name
+            else None
+        )
+        if self.embedder and (patch := self.embedder.patch) and self.shape[1] % patch:
+            raise UserError(
+                f"{self.embedder.name} needs a multiple of {patch} px. "
+                f"Try --data.side {-(-self.shape[1] // patch) * patch}."
+            )
+
+    def next_command(self, run: Run) -> str:
+        raise NotImplementedError
+
+    def remedy(self, empty: str) -> str:
+        return f"Label more {self.unit}."
+
+    def _split(self, declared: dict[Group, str | None], stage: str) -> dict[str, list[Group]]:
+        """As the dataset says, else as the earlier run had it, else by a draw."""
+        before = {group: self.earlier_split.get(group.digest) for group in declared}
+        chosen = {group: split or before[group] for group, split in declared.items()}
+        new = [group for group, split in chosen.items() if split is None]
+        if stage == "test" and "test" not in chosen.values():
+            chosen |= dict.fromkeys(new, "test")
+        elif "val" not in chosen.values():
+            spare = new if len(new) > 1 else [group for group in chosen if chosen[group] in (None, "train")]
+            chosen |= dict.fromkeys(draw_groups(spare, self.val_share, global_seed()), "val")
+        splits = {
+            name: [g for g in chosen if (chosen[g] or "train") == name] for name in ("train", "val", "test")
+        }
+        scored = (group for name in SPLITS[stage] if name != "train" for group in splits[name])
+        if seen := sum(before[group] == "train" for group in scored):
+            log.warning("The run trained on %d of the scored %s, which flatters it.", seen, self.unit)
+        return splits
+
+    def setup(self, stage: str) -> None:
+        for split in SPLITS.get(stage, ()):
+            if split not in self.entries:
+                self.read(stage)
+                self.entries[split] = self._cache(split)
+                if split == "train":
+                    self._prepare_training()
+                else:
+                    self.scoring[split] = ScoredGroups(self.entries[split])
+
+    def _cache(self, split: str) -> list[Cached]:
+        """Each rank starts at another place, so that together they do every group once."""
+        groups, (rank, ranks) = self.splits[split], self.ranks
+        enough = -(-ENOUGH_VECTORS // sum(len(group.labels) for group in groups))
+        views = range(min(self.views, enough)) if split == "train" else [None]
+        extract = self.embedder and Extractor(Features(self.embedder), self.runtime, self.device_batch)
+        start, done, problems = len(groups) * rank // ranks, {}, []
+        for group in progress(groups[start:] + groups[:start], f"Reading {split} {self.unit}"):
+            try:
+                done[group] = cache_features(group, views, extract) if extract else cache_pixels(group)
+            except UserError as error:
+                problems.append(error)
+        if problems:
+            raise UserError(
+                f"Some files of the dataset cannot be used. Mend or remove them:{bullets(problems)}"
+            )
+        return [done[group] for group in groups]
+
+    def _prepare_training(self) -> None:
+        self.training = items = TrainingItems(self.entries["train"], frozen=bool(self.embedder))
+        if self.balance == "undersample":
+            items.keep(undersample(items.labels, global_seed()))
+        counts = np.bincount(items.labels, minlength=len(self.scheme))
+        absent = ", ".join(name for name, count in zip(self.scheme.names, counts, strict=True) if not count)
+        if np.count_nonzero(counts) < 2:
+            raise UserError(f"Training needs two classes, but has no {self.item} of {absent}. Label some.")
+        if absent:
+            log.warning("Training has no %s of %s, so it cannot learn that.", self.item, absent)
+        weights = np.array([entry.weight for entry in self.scheme.classes])
+        if self.balance == "weights":
+            weights = weights / np.maximum(counts, 1)
+        self.loss_weights = weights / weights[items.labels].mean()
+
+    def scoring_cost(self) -> float:
+        scored = sum(len(group.labels) for group in self.splits["val"])
+        return 0.0 if self.embedder else FORWARD_SHARE * scored / self.batching.draws
+
+    def split_record(self) -> list[dict[str, str]]:
+        return [
+            {"name": group.name, "digest": group.digest, "labels": group.label_digest, "split": split}
+            for split, groups in self.splits.items()
+            for group in groups
+        ]
+
+    def describe(self) -> str:
+        lines = []
+        labels = {
+            "train": self.training.labels,
+            "val": np.concatenate([g.labels for g in self.splits["val"]]),
+        }
+        for split, each in labels.items():
+            counts = Counter(each.tolist())
+            classes = ", ".join(f"{counts[index]} {name}" for index, name in enumerate(self.scheme.names))
+            lines.append(
+                f"{split}: {len(each)} {self.item}s in {len(self.splits[split])} {self.unit} ({classes})."
+            )
+        return "\n".join(lines)

@@ -1,0 +1,102 @@
+"""A team's own imagery, with layers of graded outlines, as sites."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from statistics import mode
+
+import numpy as np
+import shapely
+
+from damageseg.data.cache import cached, load
+from damageseg.data.sites import Site, stacked
+from damageseg.errors import UserError
+from damageseg.files import digest, file_digest
+from damageseg.formats.alignment import METRES_A_DEGREE, ImagePair
+from damageseg.formats.buildings import Building, Scene
+from damageseg.formats.grids import WGS84
+from damageseg.formats.outlines import Outlines, read_outlines
+from damageseg.inference.assessment import obstacle
+from damageseg.inference.crops import Framing
+
+SAME_BUILDING = 6  # decimals of a degree: about 10 cm
+
+
+def read_graded(layers: Sequence[Path], column: str, skipped: Counter[str]) -> Outlines:
+    """The graded buildings, with a `grade` and a `disaster`. Where two layers grade one, the later wins."""
+    rows = {}
+    for layer in layers:
+        outlines = read_outlines(layer).to_crs(WGS84)
+        if (grades := _texts(outlines, column)) is None:
+            raise UserError(
+                f"{layer} has no column called {column}. Name the one that holds the grades with "
+                f"--data.grade_column. It has: {', '.join(outlines.columns) or 'none'}."
+            )
+        disasters = _texts(outlines, "disaster") or [""] * len(outlines)
+        for row in zip(outlines.geometries, grades, disasters, strict=True):
+            if row[1] and row[0].area:
+                rows[tuple(np.round(row[0].bounds, SAME_BUILDING))] = row
+            else:
+                skipped["with no outline" if row[1] else "not graded yet"] += 1
+    if not rows:
+        raise UserError(f"No building in {layers[0]} has a {column} yet. Fill some in, and save the layer.")
+    shapes, *columns = (np.array(each, object) for each in zip(*rows.values(), strict=True))
+    return Outlines(shapes, dict(zip(("grade", "disaster"), columns, strict=True)))
+
+
+def _texts(outlines: Outlines, column: str) -> list[str] | None:
+    """A column, whatever the case of its name. Nulls are empty, and 2.0 is 2."""
+    names = sorted((name for name in outlines.columns if name.lower() == column.lower()), key=column.__ne__)
+    if not names:
+        return None
+    values = (None if value != value else value for value in outlines.columns[names[0]].tolist())
+    return [
+        "" if each is None else f"{each:g}" if isinstance(each, float) else str(each).strip()
+        for each in values
+    ]
+
+
+def layer_sites(
+    graded: Outlines, pair: ImagePair, framing: Framing, place_size: float, skipped: Counter[str]
+) -> Iterator[Site]:
+    """One for each square of the Earth that holds buildings, so that more grades change no earlier split."""
+    placed, squares = pair.place(graded, framing.resolution), defaultdict(list)
+    for row, centre in enumerate(shapely.get_coordinates(shapely.centroid(graded.geometries))):
+        if placed.shapes[row].is_empty:
+            skipped["outside the imagery"] += 1
+        else:
+            squares[_square(*centre, place_size)].append(row)
+    first = pair.after.files[0].path
+    imagery = file_digest(first)  # also keeps a square's digest from telling where it is
+    for number, (square, rows) in enumerate(sorted(squares.items()), 1):
+        buildings = [Building.from_shape(placed.shapes[row], graded.columns["grade"][row]) for row in rows]
+        hidden = [obstacle(placed.scene, building, framing.before) for building in buildings]
+        skipped.update(filter(None, hidden))
+        if seen := [building for building, why in zip(buildings, hidden, strict=True) if not why]:
+            corner, pixels = _surroundings(placed.scene, seen, framing)
+            content = file_digest(pixels.tobytes()), pixels.shape
+            path = cached("groups", content, pixels.view)
+            moved = [replace(each, rings=tuple(ring - corner for ring in each.rings)) for each in seen]
+            disaster = mode(graded.columns["disaster"][rows]) or first.stem
+            identity = digest(imagery, place_size, square)
+            resolution = placed.scene.resolution
+            yield Site(
+                f"place-{number}", identity, disaster, None, moved, resolution, content, partial(load, path)
+            )
+
+
+def _square(longitude: float, latitude: float, metres: float) -> tuple[int, int]:
+    degrees = metres / METRES_A_DEGREE
+    row = math.floor(latitude / degrees)
+    return row, math.floor(longitude * math.cos(math.radians(row * degrees)) / degrees)
+
+
+def _surroundings(scene: Scene, buildings: list[Building], framing: Framing) -> tuple[np.ndarray, np.ndarray]:
+    """The pixels that the buildings' crops can reach, and the x and y at which they start."""
+    windows = np.array([framing.window(building, scene.resolution) for building in buildings])
+    corner, (right, bottom) = windows[:, :2].min(0), (windows[:, :2] + windows[:, 2:]).max(0) + 1
+    around = slice(int(corner[1]) - 1, int(bottom)), slice(int(corner[0]) - 1, int(right))
+    return corner - 1, stacked(*(read(*around) for read in framing.readers(scene)))

@@ -1,0 +1,180 @@
+"""The LightningModule that trains and scores every classifier. Its DataModule says what is classified."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from damageseg.data.base import check_range
+from damageseg.data.classification import ClassificationData
+from damageseg.errors import UserError
+from damageseg.files import digest
+from damageseg.inference.classifier_scores import HEADLINE_SCORES, summarise_groups
+from damageseg.inference.scores import confusion_matrix
+from damageseg.models.backbones import find_backbone
+from damageseg.models.classifier import ClassificationModel, Classifier, Head, trainable_features
+from damageseg.models.features import Features
+from damageseg.runs.folder import Run
+from damageseg.tasks.base import Schedule, TaskModule
+from damageseg.tasks.metrics import Confusions
+
+
+class Classification(TaskModule):
+    monitor = "macro_f1"
+    defining_options = (
+        *("model.encoder", "data.embedder", "data.token_depths"),
+        *("data.side", "data.span", "data.context", "data.use_before", "data.resolution"),
+    )
+
+    def __init__(
+        self,
+        encoder: str | None = None,
+        pretrained: bool = True,
+        standardise: bool = False,
+        penalty: float = 0.0,
+        keep: Literal["best", "last"] = "best",
+        lr: float = 1e-3,
+        weight_decay: float = 0.05,
+        schedule: Schedule = "cosine",
+    ) -> None:
+        """A linear head on a backbone: `--model.encoder` trains with it, and `--data.embedder` stays frozen.
+
+        Args:
+            encoder: The backbone to train: a timm name, or a transformers id or folder.
+            pretrained: Start the encoder from its published weights.
+            standardise: Scale each frozen feature by its mean and spread in the training data.
+            penalty: Holds the head near its starting weights; its pull fades as the data grows.
+            keep: The epoch whose weights the run keeps. `last` is safer where validation is small.
+            lr: AdamW's learning rate.
+            weight_decay: AdamW's weight decay.
+            schedule: Lower the rate when validation stalls (plateau), along a cosine, or not (constant).
+        """
+        super().__init__(lr, weight_decay, schedule)
+        check_range("model.penalty", penalty, 0)
+        self.encoder_name, self.pretrained, self.standardise = encoder, pretrained, standardise
+        self.penalty, self.keeps_last = penalty, keep == "last"
+        self.model: ClassificationModel
+
+    def adopt(self, model: ClassificationModel, data: ClassificationData) -> None:
+        self.model, self.network, self.task = model, model.network, data.task
+
+    def restore(self, run: Run, data: ClassificationData, checkpoint: Path | None = None) -> None:
+        data.trained = ClassificationModel.load(run, checkpoint)
+        data.trained.batch = data.device_batch
+        self.adopt(data.trained, data)
+
+    def start_from(self, run: Run, data: ClassificationData) -> None:
+        data.earlier = ClassificationModel.load(run)
+
+    def override(self, max_side: int | None, stride: int | None, superpixels: bool | None, data: Any) -> None:
+        if (max_side, stride, superpixels) != (None, None, None):
+            raise UserError(
+                "--max_side, --stride and --superpixels are for masks. Leave them out for this run."
+            )
+
+    def next_command(self, run: Run) -> str:
+        return self.data.next_command(run)
+
+    def build(self, data: ClassificationData) -> None:
+        if bool(self.encoder_name) == bool(data.embedder):
+            raise UserError(
+                "Name one backbone: --model.encoder to train it, or --data.embedder to keep it frozen. "
+                "Set the other to null."
+            )
+        if self.standardise and not data.embedder:
+            raise UserError(
+                "--model.standardise is for the frozen features of --data.embedder. Leave it out."
+            )
+        earlier, (images, side) = data.earlier, data.shape
+        encoder = earlier.network.encoder if earlier else None
+        if self.encoder_name and not earlier:
+            encoder = trainable_features(
+                find_backbone(self.encoder_name, "--model.encoder", self.pretrained), side
+            )
+        width = (encoder or Features(data.embedder)).width(images)  # type: ignore[arg-type]
+        self.blank_head = not earlier or earlier.scheme.names != data.scheme.names
+        head = earlier.network.head if earlier and not self.blank_head else Head(width, len(data.scheme))
+        head.anchor.copy_(head.linear.weight.detach())
+        network = Classifier(encoder, head)
+        self.adopt(
+            ClassificationModel(network, data.embedder, data.scheme, data.inputs, data.device_batch), data
+        )
+
+    def on_fit_start(self) -> None:
+        if self.standardise and not self.data.trained and self.blank_head:
+            self.network.head.standardise(*self.data.training.feature_moments())
+
+    def training_step(self, batch: list[Tensor]) -> Tensor:
+        *inputs, labels = batch
+        encoder, head = self.network.encoder, self.network.head
+        logits = head(encoder(*inputs) if encoder else inputs[0])
+        weights = torch.tensor(self.data.loss_weights, dtype=torch.float32, device=self.device)
+        entropy = cross_entropy(logits, labels, weights, reduction="none").mean()
+        penalty = (
+            self.penalty / len(self.data.training) * (head.linear.weight - head.anchor).square().sum() / 2
+        )
+        return self.log_loss({"loss": entropy + penalty, "cross_entropy": entropy}, len(labels))
+
+    def on_validation_epoch_start(self) -> None:
+        self.extract = self.model.extractor(self.runtime)
+        self.confusions = Confusions(len(self.data.splits[self.scored_split]), len(self.model.scheme)).to(
+            self.device
+        )
+
+    def validation_step(self, scored: dict[str, Any] | None) -> None:
+        if scored:
+            group, stored = scored["group"], scored["stored"]
+            features = stored[0] if self.model.embedder else group.features(stored, None, self.extract)
+            predicted = self.network.head.probabilities(features).argmax(1)
+            self.confusions.update(
+                scored["index"], confusion_matrix(group.labels, predicted, len(self.model.scheme))
+            )
+
+    def on_validation_epoch_end(self) -> None:
+        data, split = self.data, self.scored_split
+        confusions = {data.splits[split][index]: each for index, each in self.confusions.gather()[0].items()}
+        results = summarise_groups(
+            {group.digest: (group.subset, each) for group, each in confusions.items()},
+            self.model.scheme.names,
+            data.unit,
+            data.subset,
+        )
+        if self.trainer.state.fn != "fit":
+            results |= {
+                f"seconds_per_{data.item}": self.extract.seconds(*data.shape),
+                "device": self.runtime.name,
+                "labels": digest(sorted((group.digest, group.labels.tolist()) for group in confusions)),
+                "model": self.recipe(data),
+            }
+        del self.extract  # frees the device's copy of the backbone
+        # A subset's name can be a place's, so loggers get its number.
+        by_subset = {
+            f"{data.subset}-{number}/{score}": each[score]
+            for number, each in enumerate(results[f"{data.subset}s"].values(), 1)
+            for score in HEADLINE_SCORES
+        }
+        self.log_scores(split, results, ("f1",), **by_subset)
+
+    on_test_epoch_start, test_step = on_validation_epoch_start, validation_step
+    on_test_epoch_end = on_validation_epoch_end
+
+    def describe(self) -> dict[str, Any]:
+        return self.model.describe()
+
+    def recipe(self, data: ClassificationData) -> dict[str, Any]:
+        model = self.model
+        backbone, head = (
+            sum(map(Tensor.numel, part.parameters())) for part in (model.features, model.network.head)
+        )
+        return {
+            "architecture": "frozen" if model.embedder else "end-to-end",
+            "encoder": model.features.embedder.name,
+            "embedder": model.embedder.name if model.embedder else None,
+            "classes": len(model.scheme),
+            "balance": data.balance,
+            **{name: value for name, value in model.inputs.items() if name != "resolution"},
+            "parameters": {"encoder": 0, "embedder": 0, "head": head}
+            | {"embedder" if model.embedder else "encoder": backbone},
+        }
