@@ -8,7 +8,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[export,yolo,dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[export,geo,yolo,dev]"
 	touch $@
 
 test: $(INSTALLED)
