@@ -84,6 +84,12 @@ def pick_blocks(depth: int) -> list[int]:
     return [max(i, round((block + 1) * depth / PAPER_DEPTH) - 1) for i, block in enumerate(PAPER_BLOCKS)]
 
 
+def any_size(model: nn.Module) -> dict[str, bool]:
+    """The arguments with which a transformers model takes images of any size."""
+    must_ask = "interpolate_pos_encoding" in inspect.signature(model.forward).parameters
+    return {"interpolate_pos_encoding": True} if must_ask else {}
+
+
 class TimmEncoder(Encoder):
     def __init__(self, backbone: Backbone, side: int) -> None:
         super().__init__(backbone)
@@ -138,8 +144,7 @@ class VitEncoder(Encoder):
         self.model = backbone.transformers_model(
             MODEL_MAPPING, num_hidden_layers=self.blocks[-1] + 1, out_features=None, out_indices=None
         )
-        must_ask = "interpolate_pos_encoding" in inspect.signature(self.model.forward).parameters
-        self.arguments = {"interpolate_pos_encoding": True} if must_ask else {}
+        self.arguments = any_size(self.model)
         # Distributed training refuses trainable parameters that get no gradient.
         for name, parameter in self.model.named_parameters():
             if name.endswith("mask_token") or name.startswith(("layernorm.", "norm.")):
