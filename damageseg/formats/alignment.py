@@ -22,7 +22,7 @@ from damageseg.formats.shifts import WINDOW, measure_shift, outline_fit
 log = logging.getLogger(__name__)
 
 MAX_SHIFT = 25  # metres
-MATCHING_RESOLUTION = 0.5  # finer detail does not outlast the months between two images
+MATCHING_RESOLUTION = 1.0  # finer detail does not outlast a disaster
 TRIED_PLACES, FITTED_OUTLINES = 64, 200
 METRES_A_DEGREE = 111_320
 
@@ -77,8 +77,8 @@ class ImagePair:
             return (grid, grid), ""
         coarse = grid.resampled(max(MATCHING_RESOLUTION, self.after.grid.resolution))
         scale = np.array([grid.width / coarse.width, grid.height / coarse.height])
-        shapes = shapely.transform(np.random.default_rng(0).permutation(shapes), lambda xy: xy / scale)
-        cells = shapely.bounds(shapes)[:, :2] // WINDOW
+        shapes = np.random.default_rng(0).permutation(shapes)
+        cells = shapely.bounds(shapes)[:, :2] / scale // WINDOW
         centres = (
             cells[np.sort(np.unique(cells, axis=0, return_index=True)[1])][:TRIED_PLACES] + 0.5
         ) * WINDOW
@@ -92,11 +92,12 @@ class ImagePair:
             log.warning("%s", note)
             return (grid, grid), note
 
-        moves_after = found
+        move, moves_after = np.round(shift * scale).astype(int), found  # whole pixels need no blurring
         if not found:  # judged in the earlier image, where the buildings stand
             sample = [Building.from_shape(shape) for shape in shapes[:FITTED_OUTLINES]]
-            moves_after = outline_fit(before, sample, 0 * shift) > outline_fit(before, sample, shift)
-        x, y = np.round(shift * scale).astype(int).tolist()  # whole pixels, which need no blurring
+            fit = partial(outline_fit, partial(self.before.read, grid), sample)
+            moves_after = fit(0 * move) > fit(move)
+        x, y = move.tolist()
         outcome = (
             f"The {'later' if moves_after else 'earlier'} one was moved to match the other and the outlines."
         )

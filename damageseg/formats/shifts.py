@@ -8,11 +8,10 @@ import numpy as np
 
 from damageseg.formats.buildings import Building, Reader
 
-WINDOW = 384
+WINDOW = 256
 MAX_WINDOWS = 16
 MIN_VALID = 32**2  # pixels that a window needs in both images
-MIN_PROMINENCE = 7  # standard deviations by which a true match stands out
-FLAT = 100  # squared gradients below this are noise
+MIN_PROMINENCE = 6.5  # standard deviations by which a match stands out; unrelated images reach about 5
 
 
 def measure_shift(
@@ -24,7 +23,7 @@ def measure_shift(
     if not found:
         return None
     total = np.sum(found, axis=0)
-    total -= cv2.GaussianBlur(total, (0, 0), 4)  # ploughed fields and street grids match at any shift
+    total -= cv2.GaussianBlur(total, (0, 0), 3)  # ploughed fields and street grids match at any shift
     y, x = map(int, np.unravel_index(total.argmax(), total.shape))
     if total[y, x] <= MIN_PROMINENCE * total.std() or not 0 < min(x, y) <= max(x, y) < 2 * reach:
         return None
@@ -59,7 +58,10 @@ def _edges(rgb: np.ndarray, valid: np.ndarray) -> np.ndarray:
     grey = cv2.cvtColor(np.ascontiguousarray(rgb), cv2.COLOR_RGB2GRAY)
     across, down = (cv2.Sobel(grey, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
     inside = cv2.erode(valid.astype(np.uint8), np.ones((5, 5), np.uint8))  # nodata's border is no edge
-    weight = inside / (across**2 + down**2 + FLAT)
+    strength = (across**2 + down**2) * inside
+    weight = inside / (
+        strength + strength.sum() / np.float32(inside.sum() or 1) + 1
+    )  # strong edges count alike
     return np.dstack([(across**2 - down**2) * weight, 2 * across * down * weight])
 
 

@@ -14,11 +14,12 @@ MAX_LENGTH = 2048  # pixels
 PALE, FLAT = 170, 14  # a washed-out pixel's least value in any channel, and the most contrast around it
 OVERHANG = 3  # metres by which a plain roof may reach past its outline
 
-CloudMask = Callable[[slice, slice], np.ndarray]  # rows and columns of the scene -> bool [h, w]
-
 
 def obstacle(
-    scene: Scene, building: Building, needs_before: bool, clouds: CloudMask | None = None
+    scene: Scene,
+    building: Building,
+    needs_before: bool,
+    clouds: Callable[[slice, slice], np.ndarray] | None = None,
 ) -> str | None:
     """What hides the building, if anything does. `clouds` are those of the later image."""
     if np.ptp(building.bounds, axis=0).max() > MAX_LENGTH:

@@ -1,4 +1,4 @@
-"""`damageseg pick`: the photos most worth labelling next."""
+"""`damageseg pick`: the photos or buildings most worth labelling next."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from damageseg.errors import UserError, bullets
+from damageseg.errors import UserError, bullets, require
 from damageseg.files import check_unused, file_digest
 from damageseg.formats.cvat_batch import batch_copy, batch_stem, write_batch
 from damageseg.formats.datasets import read_dataset
@@ -22,6 +22,7 @@ from damageseg.runs.folder import Run
 
 log = logging.getLogger(__name__)
 
+LAYER_SUFFIXES = (".gpkg", ".geojson")
 SHORTLIST = 3  # times n: only these are predicted, so a large folder costs one small embedding a photo
 
 
@@ -34,28 +35,52 @@ def pick(
     labelled: Sequence[Path] = (),
     classes: str | None = None,
     embedder: str = "facebook/dinov2-small",
+    footprints: str | None = None,
+    before: Sequence[Path] = (),
+    clouds: Path | None = None,
 ) -> int:
-    """Choose photos that are unlike each other, not yet labelled, and hard for the model.
+    """Choose photos or buildings that are unlike each other, not yet labelled, and hard for the model.
 
     Example: damageseg pick photos --n 40 --out batch-1.zip
 
     The zip is for a new CVAT task: upright JPEGs with no EXIF, the labels, and any predictions.
 
+    Example: damageseg pick after.tif --footprints outlines.gpkg --n 40 --out batch-1.gpkg
+
+    The layer has an empty `grade` column to fill in QGIS, and `fit` reads it back.
+
     Args:
-        photos: Photos, or folders of them.
-        out: The zip to write.
-        n: How many photos.
-        ckpt_path: The run that predicts, whose own photos are left out; by default the newest, if any.
-        labelled: More datasets or earlier batches whose photos are left out.
-        classes: Pick without a run, for a task with these labels: a preset or a file. By default war3.
-        embedder: The model that tells how alike two photos are.
+        photos: Photos, or folders of them. With --footprints, imagery from after the event.
+        out: The zip to write; with --footprints, a .gpkg or .geojson.
+        n: How many.
+        ckpt_path: The run that predicts, whose own labels are left out; by default the newest, if any.
+        labelled: More datasets or earlier batches whose photos or buildings are left out.
+        classes: Pick without a run, for these labels: a preset or a file. By default war3, or grades4.
+        embedder: The model that tells how alike two of them are.
+        footprints: Pick buildings: a layer of their outlines, or a footprint run.
+        before: With --footprints, imagery from before the event.
+        clouds: With --footprints, a cloud mask of the later imagery.
     """
     check_unused(out, for_file=True)
     if n < 1:
         raise UserError(f"--n is {n}, but must be at least 1.")
     if ckpt_path and classes:
         raise UserError("A run brings its own classes. Give --ckpt_path or --classes, not both.")
-    run = open_run(ckpt_path) if ckpt_path else None if classes else Run.newest_if_any(["segmentation"])
+    task = "grades" if footprints else "segmentation"
+    run = open_run(ckpt_path) if ckpt_path else None if classes else Run.newest_if_any([task])
+    if footprints:
+        if out.suffix.lower() not in LAYER_SUFFIXES:
+            raise UserError(f"Buildings are picked into a layer. Give --out a name such as {out.stem}.gpkg.")
+        require("geo", "rasterio", "shapely", "pyogrio")
+        from damageseg.formats.alignment import ImagePair
+        from damageseg.jobs.pick_buildings import pick_buildings
+
+        pick_buildings(
+            ImagePair.open(photos, before), footprints, clouds, run, labelled, classes, embedder, n, out
+        )
+        return 0
+    if before or clouds or out.suffix.lower() in LAYER_SUFFIXES:
+        raise UserError("--before, --clouds and a layer as --out are for buildings. Give --footprints too.")
     segmenter = load_segmenter(run.weights, None, None, None) if run else None
     scheme = segmenter.scheme if segmenter else resolve_scheme(classes or "war3", {})
     is_known = _known_photos(run, labelled)

@@ -18,17 +18,6 @@ ODD_NAME = "=дім #1 %20 & [x].png" if sys.platform == "win32" else "=дім #
 
 
 @pytest.fixture(scope="module")
-def browser():
-    executable = next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    if not executable:
-        pytest.skip("no Chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=executable)
-
-
-@pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """Predictions that were zipped and sent."""
     root = tmp_path_factory.mktemp("report")

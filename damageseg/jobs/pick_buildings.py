@@ -1,0 +1,110 @@
+"""`damageseg pick` on imagery and outlines: the buildings most worth grading next."""
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from damageseg.errors import UserError
+from damageseg.files import read_yaml
+from damageseg.formats.alignment import ImagePair
+from damageseg.formats.areas import imagery_area
+from damageseg.formats.buildings import Building, Scene
+from damageseg.formats.grade_schemes import grade_scheme
+from damageseg.formats.grids import WGS84, reprojected
+from damageseg.formats.outlines import Outlines, read_outlines, write_outlines
+from damageseg.inference.coverage import choose_covering
+from damageseg.inference.crops import Framing, crop_batches
+from damageseg.inference.grading import describe_visible
+from damageseg.jobs.footprint_sources import check_before, open_footprints
+from damageseg.models.embedder import load_embedder
+from damageseg.models.features import Extractor, Features
+from damageseg.models.grader import Grader
+from damageseg.models.runtime import Runtime
+from damageseg.progress import bars
+from damageseg.runs.folder import Run
+
+log = logging.getLogger(__name__)
+
+POOL, POOL_A_PICK = 2000, 5  # a random sample of a city holds its variety, at a fixed cost
+TOKENS_ACROSS, SPAN_METRES, CONTEXT, BATCH = 6, 20, 1.5, 32
+FINEST_RESOLUTION = 0.25  # metres a pixel: small crops show no more
+
+
+def pick_buildings(
+    pair: ImagePair,
+    footprints: str,
+    clouds: Path | None,
+    run: Run | None,
+    labelled: Sequence[Path],
+    classes: str | None,
+    embedder: str,
+    n: int,
+    out: Path,
+) -> None:
+    source = open_footprints(footprints, pair)
+    grader = Grader.load(run) if run else None
+    scheme = grader.scheme if grader else grade_scheme(classes or "grades4")
+    if run and grader:
+        check_before(grader.needs_before, pair.before is not None, run.folder)
+    extract, framing = (grader.extract, grader.framing) if grader else _untrained(embedder, pair)
+    resolution = grader.resolution if grader else max(pair.after.grid.resolution, FINEST_RESOLUTION)
+    area = imagery_area(pair, source, resolution, clouds)
+    taken = _graded_in([*labelled, *_layers_of(run)], area.outlines)
+
+    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(shapely.area(area.shapes) > 0))
+    size = max(POOL, POOL_A_PICK * n)
+    rows = np.concatenate([shuffled[~taken[shuffled]][:size], shuffled[taken[shuffled]][:size]])
+
+    def describe(scene: Scene, buildings: Sequence[Building]) -> np.ndarray:
+        return np.concatenate([extract(*batch) for batch in crop_batches(framing, scene, buildings, BATCH)])
+
+    with bars() as display:
+        advance: Callable[[], None] = partial(display.advance, display.add_task("Comparing", total=len(rows)))
+        width = extract.features.width(1 + framing.before)
+        vectors, reasons = describe_visible(area, rows, describe, width, framing.before, advance)
+    seen = ~reasons.astype(bool)
+    rows, vectors = rows[seen], vectors[seen]
+    if not (candidates := np.flatnonzero(~taken[rows]).tolist()):
+        raise UserError(
+            f"None of the {len(taken):,} buildings is left to pick: {taken.sum():,} are graded, and the "
+            "others are outside the imagery, on nodata or under cloud."
+        )
+    worth = 1.01 - grader.head.probabilities(vectors).max(1) if grader else None
+    chosen = rows[choose_covering(vectors, candidates, taken[rows], n, worth)]
+    write_outlines(out, area.outlines[chosen].with_columns({"grade": np.full(len(chosen), None)}))
+    log.info(
+        "Picked %d of %d buildings (%d are already graded) into %s.\n"
+        "In QGIS, fill its `grade` column with: %s. Leave it empty where you cannot tell. Then:\n"
+        "  damageseg fit --config grades_fast.yaml --data.root %s --data.after AFTER%s",
+        *(len(chosen), len(taken), taken.sum(), out, ", ".join(scheme.names), out),
+        " --data.before BEFORE" if pair.before else "",
+    )
+
+
+def _untrained(name: str, pair: ImagePair) -> tuple[Extractor, Framing]:
+    embedder = load_embedder(name, [0.75])
+    side = TOKENS_ACROSS * embedder.patch
+    framing = Framing(side, SPAN_METRES, CONTEXT, 0, pair.before is not None, resolution=1)
+    return Extractor(Features(embedder), Runtime.best(), BATCH), framing
+
+
+def _layers_of(run: Run | None) -> list[Path]:
+    """The layers that it was fitted on, where they still are."""
+    roots = np.atleast_1d(read_yaml(run.config)["data"]["root"]).tolist() if run else []
+    return [path for path in map(Path, roots) if path.is_file() and path.suffix.lower() != ".zip"]
+
+
+def _graded_in(layers: Sequence[Path], outlines: Outlines) -> np.ndarray:
+    """Which outlines these layers hold: with a grade, or at all in a batch that is not filled in yet."""
+    taken = np.zeros(len(outlines), bool)
+    points = reprojected(shapely.point_on_surface(outlines.geometries), outlines.crs, WGS84)
+    for layer in map(read_outlines, layers):
+        grades = next((values for name, values in layer.columns.items() if name.lower() == "grade"), None)
+        filled = [] if grades is None else [cell not in (None, "") for cell in grades.tolist()]
+        done = (layer[np.array(filled)] if any(filled) else layer).to_crs(WGS84)
+        taken[shapely.STRtree(done.geometries).query(points, "intersects")[0]] = True
+    return taken
