@@ -26,6 +26,7 @@ USAGE = {
 
   damageseg predict PHOTOS --ckpt_path RUN_OR_BUNDLE --out predictions
   damageseg predict PHOTOS --group_by folder --locations true
+  damageseg predict ORTHOPHOTO.tif --ckpt_path FOOTPRINT_RUN      # a GeoTIFF mask, and buildings.gpkg
 
 Run again into the same folder, it does only what is new, changed or unfinished.""",
 }
@@ -46,7 +47,7 @@ def add_options(parser: ArgumentParser, command: str) -> None:
     add("max_side", int | None, "Scale larger photos down to this; by default the run's own. 0 is native.")
     add("stride", int | None, "Distance between windows; by default as in training.")
     if command == "predict":
-        parser.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="Photos, or folders of them.")
+        parser.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="Photos, GeoTIFFs or folders.")
         parser.add_class_arguments(SurveyOptions, as_group=False)
     else:
         add("out", Path | None, "A new folder for metrics.json, plots and, for footprints, error maps.")

@@ -10,8 +10,9 @@ from typing import Literal
 from damageseg.data.base import check_range
 from damageseg.data.datasets import TrainingWindows
 from damageseg.data.entries import Entry
-from damageseg.data.overhead import TileWindows, TokenTileWindows, in_pieces, overhead_view
+from damageseg.data.overhead import TileWindows, TokenTileWindows
 from damageseg.data.segmentation import SegmentationData
+from damageseg.data.tile_views import TileViews, in_pieces
 from damageseg.data.views import with_views
 from damageseg.errors import UserError
 from damageseg.formats.labelled import Labelled
@@ -111,7 +112,7 @@ class FootprintData(SegmentationData):
         if not (self.embedder and "train" in entries):
             return entries
         pieces = in_pieces(entries["train"], self.settings)
-        views = with_views(pieces, self.views, self.embedder, overhead_view)
+        views = with_views(pieces, self.views, self.embedder, TileViews(pieces))
         return entries | self._with_embeddings({"train": views})
 
     def _windows(self, entries: list[Entry]) -> TrainingWindows:

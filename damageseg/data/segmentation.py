@@ -15,7 +15,7 @@ from damageseg.data.base import SPLITS, TaskData, check_range, global_seed
 from damageseg.data.copy_paste import CopyPaste
 from damageseg.data.datasets import ScoredPhotos, TrainingWindows
 from damageseg.data.entries import Entry, cache_photos, with_embeddings
-from damageseg.data.views import TokenWindows, in_whole_patches, over_whole_photos, with_views
+from damageseg.data.views import StreetViews, TokenWindows, in_whole_patches, over_whole_photos, with_views
 from damageseg.errors import UserError
 from damageseg.formats.attribute_table import Strata, read_attributes
 from damageseg.formats.labelled import Labelled, load_labelled
@@ -154,7 +154,7 @@ class SegmentationData(TaskData):
         if self.embedder and self.patch:
             if "train" not in entries:  # one scoring gains nothing by cached tokens
                 return entries
-            entries["train"] = with_views(entries["train"], self.views, self.embedder)
+            entries["train"] = with_views(entries["train"], self.views, self.embedder, StreetViews())
         return self._with_embeddings(entries)
 
     def _with_embeddings(self, entries: dict[str, list[Entry]]) -> dict[str, list[Entry]]:

@@ -2,10 +2,11 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import product
+from typing import Protocol
 
 import albumentations as A
 import cv2
@@ -17,7 +18,7 @@ from damageseg.data.cache import cached, load
 from damageseg.data.datasets import TrainingWindows, Window
 from damageseg.data.entries import Entry
 from damageseg.data.samplers import Draw
-from damageseg.files import cache_folder
+from damageseg.files import cache_folder, digest
 from damageseg.inference.settings import Settings
 from damageseg.inference.threads import ahead, photo_threads
 from damageseg.models.embedder import Embedder
@@ -28,8 +29,6 @@ log = logging.getLogger(__name__)
 TOKEN_BUDGET = 450_000  # about a minute of embedding on a laptop
 MAX_VIEWS = 8
 ZOOM, COLOUR = (0.8, 1.4), 0.2
-
-Change = Callable[[int], A.Compose]  # what makes the view of this number
 
 
 def in_whole_patches(settings: Settings, patch: int) -> Settings:
@@ -43,27 +42,39 @@ def over_whole_photos(settings: Settings) -> Settings:
     return replace(settings, window=window, stride=window * 7 // 8)
 
 
-def street_view(number: int) -> A.Compose:
-    """Odd views are mirrored."""
-    return A.Compose(
-        [
-            A.HorizontalFlip(p=number % 2),
-            A.Affine(
-                ZOOM,
-                (-0.1, 0.1),
-                keep_ratio=True,
-                interpolation=cv2.INTER_CUBIC,
-                border_mode=cv2.BORDER_REFLECT,
-                p=1,
-            ),
-            A.ColorJitter(COLOUR, COLOUR, COLOUR, hue=0.02, p=1),
-        ]
-    )
+class Views(Protocol):
+    key: str  # changes with anything that the views depend on, but for the photo itself
+
+    def __call__(self, entry: Entry, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """The pixels and mask of this view, at the entry's size."""
 
 
-def with_views(
-    entries: list[Entry], views: int | None, embedder: Embedder, change: Change = street_view
-) -> list[Entry]:
+class StreetViews:
+    """Zoomed and recoloured. Odd ones are mirrored."""
+
+    key = digest(ZOOM, COLOUR)
+
+    def __call__(self, entry: Entry, number: int) -> tuple[np.ndarray, np.ndarray]:
+        transforms = A.Compose(
+            [
+                A.HorizontalFlip(p=number % 2),
+                A.Affine(
+                    ZOOM,
+                    (-0.1, 0.1),
+                    keep_ratio=True,
+                    interpolation=cv2.INTER_CUBIC,
+                    border_mode=cv2.BORDER_REFLECT,
+                    p=1,
+                ),
+                A.ColorJitter(COLOUR, COLOUR, COLOUR, hue=0.02, p=1),
+            ]
+        )
+        seed_transforms(transforms, np.random.default_rng([int(entry.sample.digest, 16), number]))
+        changed = transforms(image=np.load(entry.pixels), mask=np.load(entry.mask))
+        return changed["image"], changed["mask"]
+
+
+def with_views(entries: list[Entry], views: int | None, embedder: Embedder, change: Views) -> list[Entry]:
     pixels = sum(entry.size[0] * entry.size[1] for entry in entries)
     tokens = pixels // embedder.patch**2
     views = views or int(np.clip(round(TOKEN_BUDGET / tokens), 1, MAX_VIEWS))
@@ -78,22 +89,13 @@ def with_views(
     return list(progress(made, "Making views", len(pairs)))
 
 
-def _view(change: Change, entry: Entry, number: int) -> Entry:
+def _view(change: Views, entry: Entry, number: int) -> Entry:
     """View 0 is the photo itself."""
     if number == 0:
         return entry
-    transforms = change(number)
-
-    @cache
-    def changed() -> dict[str, np.ndarray]:
-        seed_transforms(transforms, np.random.default_rng([int(entry.sample.digest, 16), number]))
-        return transforms(image=np.load(entry.pixels), mask=np.load(entry.mask))
-
-    key = (entry.pixels.stem, number, repr(transforms))
-    pixels = cached("photos", key, lambda: changed()["image"])
-    mask = cached("masks", (key, entry.mask.stem), lambda: changed()["mask"])
-    height, width = load(mask).shape  # a view may be turned
-    return Entry(entry.sample, (width, height), pixels, mask)
+    changed, key = cache(lambda: change(entry, number)), (entry.pixels.stem, number, change.key)
+    pixels = cached("photos", key, lambda: changed()[0])
+    return replace(entry, pixels=pixels, mask=cached("masks", (key, entry.mask.stem), lambda: changed()[1]))
 
 
 class TokenWindows(TrainingWindows):

@@ -174,7 +174,7 @@ class Segmentation(TaskModule):
         frozen = sum(parameter.numel() for parameter in embedder.parameters()) if embedder else 0
         return {
             "architecture": description["architecture"],
-            "encoder": (description["backbone"] or {}).get("name") or (embedder and embedder.name),
+            "encoder": (description["backbone"] or {}).get("name") or (embedder.name if embedder else "none"),
             "embedder": embedder.name if embedder else None,
             "classes": len(self.model.scheme),
             "position": description["position"],

@@ -135,7 +135,8 @@ def test_learns_restores_and_folds(family, tmp_path, monkeypatch):
     if family in ("resnet", "yolo"):
         assert not any(isinstance(module, nn.BatchNorm2d) for module in folded.encoder.modules())
     if family.startswith("footprints"):
-        assert not any(isinstance(module, nn.BatchNorm2d) for module in folded.modules())
+        left = {name for name, module in folded.named_modules() if isinstance(module, nn.BatchNorm2d)}
+        assert left <= {"encoder.model.bn1"}  # it follows a whole stem, and not one convolution
     assert folded.to(torch.bfloat16)(*batch).shape == expected.shape
 
 

@@ -47,9 +47,9 @@ def test_dice_is_smps_and_ignores_nodata():
     logits, target = torch.randn(2, 2, 64, 64), torch.randint(2, (2, 64, 64))
     target[0, :30] = IGNORE
     expected = DiceLoss("multiclass", classes=[1], ignore_index=IGNORE)(logits, target)
-    assert building_loss(logits, target, 1, 1)["loss"] == pytest.approx(expected, abs=1e-3)
+    assert building_loss(logits, target, 1, 1)["loss"].item() == pytest.approx(expected.item(), abs=1e-3)
     entropy = torch.nn.functional.cross_entropy(logits, target, ignore_index=IGNORE)
-    assert building_loss(logits, target, 0, 1)["loss"] == pytest.approx(entropy, abs=1e-5)
+    assert building_loss(logits, target, 0, 1)["loss"].item() == pytest.approx(entropy.item(), abs=1e-5)
 
 
 def test_only_a_narrow_gap_weighs_more():
@@ -59,7 +59,7 @@ def test_only_a_narrow_gap_weighs_more():
     assert np.flatnonzero((marked == GAP).any(0)).tolist() == [20, 21, 22]
     logits = torch.zeros(1, 2, 30, 120, requires_grad=True)
     building_loss(logits, torch.tensor(marked)[None], 0.5, 4)["loss"].backward()
-    assert logits.grad[0, 1, 0, 21] == pytest.approx(4 * logits.grad[0, 1, 0, 70], rel=1e-4)
+    assert (logits.grad[0, 1, 0, 21] / logits.grad[0, 1, 0, 70]).item() == pytest.approx(4)
 
 
 def test_tiles_keep_their_ground_scale():
