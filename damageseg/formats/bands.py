@@ -37,7 +37,7 @@ class Bands:
             listed = ", ".join(texts[band] or kind for band, kind in kinds.items()) or "none"
             raise UserError(
                 f"{shown} does not say which of its {len(kinds)} bands ({listed}) are red, green and blue. "
-                "Name them, for example with: rio edit-info --colorinterp 1=blue,2=green,3=red FILE"
+                "Name them, for example with: rio edit-info --colorinterp blue,green,red,undefined FILE"
             )
         flags = {flag for band in colors for flag in dataset.mask_flag_enums[band - 1]}
         palette = None

@@ -7,19 +7,23 @@ from pathlib import Path
 
 import numpy as np
 
-from damageseg.errors import UserError
+from damageseg.errors import UserError, require
 from damageseg.files import digest, file_digest
-from damageseg.formats import coco, cvat, labelme, mask_folders, yolo
+from damageseg.formats import coco, cvat, labelme, mask_folders, xbd_footprints, yolo
+from damageseg.formats.geotags import is_georeferenced
+from damageseg.formats.names import File
 from damageseg.formats.paint import check_mask_size
 from damageseg.formats.photos import photo_size
 from damageseg.formats.sample import Dataset, Sample
 from damageseg.formats.shapes import Shape
-from damageseg.formats.split_lists import apply_lists, find_lists
+from damageseg.formats.split_lists import apply_lists, find_lists, keep_listed
 from damageseg.formats.tree import Tree
+from damageseg.formats.written import stated_resolutions
 
 # A reader returns None for files that are not its kind. The first that answers wins.
 READERS: dict[str, Callable[[Tree], Dataset | None]] = {
     "CVAT for images 1.1": cvat.read,
+    "xBD": xbd_footprints.read,
     "LabelMe": labelme.read,
     "COCO": coco.read,
     "images/ with masks/": mask_folders.read,
@@ -28,19 +32,26 @@ READERS: dict[str, Callable[[Tree], Dataset | None]] = {
 TRY_SAMPLE = "To try damageseg without data of your own, run: damageseg sample {}"
 
 
-def read_dataset(source: Path) -> Dataset:
+def read_dataset(source: Path, *, keep_unlisted: bool = False) -> Dataset:
+    """`source` may also be a part of a dataset: one version of its masks, or a list of photos to score."""
     if not source.exists():
         raise UserError(
             f"There is no dataset at {source}. Give the folder or zip that holds your labelled photos. "
             + TRY_SAMPLE.format(source.with_suffix("") if source.suffix == ".zip" else source)
         )
-    if source.is_file() and source.suffix.lower() != ".zip":
+    is_list = source.is_file() and source.suffix.lower() == ".txt"
+    if source.is_file() and source.suffix.lower() != ".zip" and not is_list:
         raise UserError(f"{source} is a single file. Give the folder or zip that holds photos and labels.")
-    tree = Tree(source)
+    masks = source.name if mask_folders.MASK_VERSION.fullmatch(source.name) else None
+    tree = Tree(source.parent, masks) if is_list or masks else Tree(source)
     dataset = next((found for read in READERS.values() if (found := read(tree))), None)
     if dataset is None:
         raise UserError(_unrecognised(tree))
-    apply_lists(dataset, tree, find_lists(tree))
+    if is_list:
+        keep_listed(dataset, tree, File(source.name))
+    else:
+        apply_lists(dataset, tree, find_lists(tree), keep_unlisted)
+    _place_tiles(dataset, tree)
     with ThreadPoolExecutor() as pool:
         results = list(pool.map(_identify, dataset.samples))
     dataset.samples = [
@@ -63,6 +74,20 @@ def _unrecognised(tree: Tree) -> str:
     return f"{tree.source} holds no dataset. {kinds} {TRY_SAMPLE.format('FOLDER')}"
 
 
+def _place_tiles(dataset: Dataset, tree: Tree) -> None:
+    """Give images from above their resolution and nodata."""
+    stated = stated_resolutions(tree.root)
+    samples = [replace(s, resolution=stated.get(s.name, s.resolution)) for s in dataset.samples]
+    results: dict[int, Sample | str] = dict(enumerate(samples))
+    if placed := [at for at, sample in enumerate(samples) if is_georeferenced(sample.photo)]:
+        require("geo", "rasterio", "shapely")
+        from damageseg.formats.chips import as_chips
+
+        results.update(zip(placed, as_chips([samples[at] for at in placed]), strict=True))
+    dataset.samples = [result for result in results.values() if isinstance(result, Sample)]
+    dataset.problems += [result for result in results.values() if isinstance(result, str)]
+
+
 def _identify(sample: Sample) -> Sample | str:
     """The sample with its size and digests, or what is wrong with it."""
     try:
@@ -78,7 +103,9 @@ def _identify(sample: Sample) -> Sample | str:
                 raise UserError(f"{mask.path} is a JPEG, which blurs a mask's values. Export it as PNG.")
             check_mask_size(mask, photo_size(mask.path), size)
             labels += [file_digest(mask.path), mask.labelmap, mask.binary]
-        return replace(sample, size=size, digest=file_digest(sample.photo), label_digest=digest(*labels))
+        content = file_digest(sample.photo)
+        labels += [sample.nodata, content] if sample.nodata else []
+        return replace(sample, size=size, digest=content, label_digest=digest(*labels))
     except (UserError, OSError) as error:
         return str(error)
 

@@ -9,12 +9,10 @@ MAX_TAGS = 4096
 
 
 def is_georeferenced(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    if suffix in MAP_SUFFIXES:
+    if path.suffix.lower() in MAP_SUFFIXES:
         return True
     try:
-        world_files = (f".{suffix[1:2]}{suffix[-1:]}w", f"{suffix}w", ".wld")
-        if PLACING_TAGS & _tiff_tags(path) or any(sidecar(path, ending) for ending in world_files):
+        if PLACING_TAGS & _tiff_tags(path) or any(sidecar(path, ending) for ending in _world_files(path)):
             return True
         notes = sidecar(path, f"{path.suffix}.aux.xml")
         return notes is not None and b"<GeoTransform>" in notes.read_bytes()
@@ -26,6 +24,17 @@ def sidecar(path: Path, suffix: str) -> Path | None:
     """The file beside `path` that has this suffix in place of its own."""
     names = (path.with_name(path.stem + ending) for ending in (suffix, suffix.upper()))
     return next((name for name in names if name.is_file()), None)
+
+
+def sidecars(path: Path) -> list[Path]:
+    """The files beside an image that hold its place or its nodata."""
+    endings = (*_world_files(path), ".prj", f"{path.suffix}.aux.xml", f"{path.suffix}.msk")
+    return [file for ending in endings if (file := sidecar(path, ending))]
+
+
+def _world_files(path: Path) -> tuple[str, ...]:
+    suffix = path.suffix.lower()
+    return f".{suffix[1:2]}{suffix[-1:]}w", f"{suffix}w", ".wld"
 
 
 def _tiff_tags(path: Path) -> set[int]:

@@ -144,3 +144,13 @@ class Grid:
         shifts = self.pixels_in(other, self.corners) - self.corners
         left, top = shifts[0].round().astype(int).tolist()
         return (left, top) if np.abs(shifts - (left, top)).max() < ALIGNED_PIXELS else None
+
+
+def touching_groups(shapes: np.ndarray, reach: float | np.ndarray) -> list[np.ndarray]:
+    """The positions of the shapes in each set that hangs together."""
+    from scipy.sparse import coo_array, csgraph  # slow to import
+
+    pairs = shapely.STRtree(shapes).query(shapes, "dwithin", reach)
+    links = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (len(shapes), len(shapes)))
+    _, labels = csgraph.connected_components(links, directed=False)
+    return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])

@@ -1,6 +1,5 @@
 """Georeferenced files, read window by window as one 8-bit RGB mosaic on any grid."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -9,12 +8,10 @@ import cv2
 import numpy as np
 import shapely
 from rasterio.crs import CRS
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from damageseg.errors import UserError
 from damageseg.formats.geotags import MAP_SUFFIXES, is_georeferenced
-from damageseg.formats.grids import WGS84, Grid
+from damageseg.formats.grids import WGS84, Grid, touching_groups
 from damageseg.formats.mosaics import Mosaic, Reader, paste
 from damageseg.formats.photo_search import PhotoFile, find_photos
 from damageseg.formats.photos import PHOTO_SUFFIXES
@@ -56,12 +53,8 @@ class Imagery:
         """Its groups of touching files, so that the land between far places costs nothing."""
         outlines = self.footprints(self._crs)
         pixel = np.sqrt(shapely.area(outlines) / [file.grid.width * file.grid.height for file in self.files])
-        first, second = shapely.STRtree(outlines).query(outlines, "dwithin", TOUCHING_PIXELS * pixel)
-        _, labels = connected_components(coo_array((np.ones(len(first)), (first, second))), directed=False)
-        groups = defaultdict(list)
-        for label, file in zip(labels, self.files, strict=True):
-            groups[label].append(file)
-        return [self.only(files) for files in groups.values()]
+        groups = touching_groups(outlines, TOUCHING_PIXELS * pixel)
+        return [self.only([self.files[at] for at in group]) for group in groups]
 
     def only(self, files: Sequence[Raster]) -> "Imagery":
         """Some of its files, in this order, scaled as the whole is."""
@@ -77,7 +70,7 @@ class Imagery:
         for at in sorted(index.query(window.footprint_in(self._crs)), reverse=True):
             part = slice(None), slice(None)
             if len(mosaics) > 1:
-                part = window.around([file.grid.footprint_in(window.crs) for file in mosaics[at].rasters])
+                part = window.around(mosaics[at].grid.footprint_in(window.crs))
             if canvas[part].size:
                 paste(canvas[part], mosaics[at].read(window.window(*part)))
         return cv2.cvtColor(canvas, cv2.COLOR_RGBA2RGB), canvas[..., 3] > 0
@@ -98,10 +91,8 @@ class Imagery:
                 group.append(file)
             else:
                 groups.append([file])
-        areas = [
-            shapely.multipolygons([file.grid.footprint_in(self._crs) for file in group]) for group in groups
-        ]
-        return [Mosaic(group, self._reader) for group in groups], shapely.STRtree(areas)
+        mosaics = [Mosaic(group, self._reader) for group in groups]
+        return mosaics, shapely.STRtree([mosaic.grid.footprint_in(self._crs) for mosaic in mosaics])
 
 
 def find_imagery(paths: Sequence[Path]) -> list[PhotoFile]:

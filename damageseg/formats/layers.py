@@ -12,6 +12,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from damageseg.errors import UserError
 from damageseg.formats.attributes import restored
+from damageseg.formats.rasters import unreadable
 
 LAYER_MARK = "|layername="  # as QGIS writes it
 EXACT_IN_FLOATS = 2**53
@@ -31,10 +32,7 @@ def reading(shown: object) -> Iterator[None]:
             warnings.simplefilter("ignore")  # of open rings, measures and repeated ids, all dealt with
             yield
     except (DataSourceError, DataLayerError, UnicodeError) as error:
-        cause = str(error).partition("; It might help")[0].strip().rstrip(".")
-        raise UserError(
-            f"{shown} cannot be read as outlines: {cause}. Check that it opens in QGIS."
-        ) from error
+        raise unreadable(shown, error) from error
 
 
 def read_file(source: str) -> Layer:
@@ -60,10 +58,10 @@ def choose_layer(source: Path | str, wanted: str, shown: str, example: str) -> s
     raise UserError(f"{shown} {cause}. Choose one of {', '.join(fitting or layers)} with {example}.")
 
 
-def read_layer(source: Path | str, layer: str) -> Layer:
+def read_layer(source: Path | str, layer: str, where: str | None = None) -> Layer:
     """Curves come as short straight pieces, and heights are dropped."""
     meta, fids, wkb, data = pyogrio.raw.read(
-        source, layer=layer, force_2d=True, return_fids=True, datetime_as_string=True
+        source, layer=layer, where=where, force_2d=True, return_fids=True, datetime_as_string=True
     )
     columns = {}
     for name, dtype, values in zip(meta["fields"], meta["dtypes"], data, strict=True):

@@ -19,8 +19,10 @@ from damageseg.formats.names import (
 from damageseg.formats.photos import open_photo
 from damageseg.formats.sample import Dataset, Sample
 from damageseg.formats.tree import Tree
+from damageseg.formats.written import MANIFEST
 
 MASK_FOLDERS = ("masks", "labels", "segmentationclass")
+MASK_VERSION = re.compile(r"masks_v(\d+)", re.IGNORECASE)  # as in SegFVG
 LABELMAP_ROW = re.compile(r"([^:]+):\s*(?:(\d{1,3})\s*,\s*(\d{1,3})\s*,\s*(\d{1,3})\s*)?(?::[^:]*){0,2}")
 
 Labelmap = tuple[tuple[str, str | None], ...]
@@ -28,8 +30,9 @@ Labelmap = tuple[tuple[str, str | None], ...]
 
 def read(tree: Tree) -> Dataset | None:
     masks: dict[tuple[File, str], File] = {}
+    folders = _mask_folders(tree)
     for file in tree.photos:
-        if place := within(file, MASK_FOLDERS):
+        if place := within(file, folders):
             masks[place[0], without_suffix(name_key(place[1]))] = file
     if not masks:
         return None
@@ -55,7 +58,8 @@ def read(tree: Tree) -> Dataset | None:
         for place, mask in masks.items()
         if mask not in paired and place not in stems
     ]
-    binary = all(_may_be_binary(tree.root / mask) for mask in sorted(paired))
+    is_ours = (tree.root / MANIFEST).is_file()  # in which 255 always means "ignore"
+    binary = not is_ours and all(_may_be_binary(tree.root / mask) for mask in sorted(paired))
     labelmaps = {file.parent: file for file in tree.with_suffix(".txt") if file.stem.lower() == "labelmap"}
 
     @cache
@@ -70,6 +74,15 @@ def read(tree: Tree) -> Dataset | None:
         labels = MaskFile(tree.root / mask, labelmap(home), binary) if mask and drawn else None
         dataset.samples.append(Sample(str(name), tree.root / file, mask=labels, split=folder_split(file)))
     return dataset
+
+
+def _mask_folders(tree: Tree) -> tuple[str, ...]:
+    """The usual names; or, of masks_v0, masks_v1 and so on, the chosen or else the latest."""
+    if tree.masks:
+        return (tree.masks.lower(),)
+    folders = {part.lower() for file in tree.photos for part in file.parent.parts}
+    versions = {int(match[1]): match[0] for match in map(MASK_VERSION.fullmatch, folders) if match}
+    return (versions[max(versions)],) if versions and folders.isdisjoint(MASK_FOLDERS) else MASK_FOLDERS
 
 
 def _is_blank_export(tree: Tree, mask: File) -> bool:

@@ -58,6 +58,8 @@ class Mosaic:
         corners = np.array([grid.offset_in(self.lattice) for grid in grids])
         self.boxes = np.hstack([corners, corners + [(grid.width, grid.height) for grid in grids]])
         self.index = shapely.STRtree(shapely.box(*self.boxes.T))
+        (left, top), (right, bottom) = self.boxes.min(0)[:2].tolist(), self.boxes.max(0)[2:].tolist()
+        self.grid = self.lattice.window(slice(top, bottom), slice(left, right))
 
     def read(self, grid: Grid) -> np.ndarray:
         """RGBA on any grid, all 0 where there is no data."""
@@ -65,7 +67,7 @@ class Mosaic:
             return self._pasted(*offset, grid.width, grid.height)
         probes = np.vstack([grid.corners, grid.corners.mean(0)])
         found = grid.pixels_in(self.lattice, probes)
-        if not self.index.query(shapely.multipoints(found).buffer(2, quad_segs=1)).size:
+        if not self.index.query(shapely.box(*found.min(0), *found.max(0))).size:
             return np.zeros((grid.height, grid.width, 4), np.uint8)
         known = np.column_stack([probes, np.ones(len(probes))])
         affine = np.linalg.lstsq(known, found)[0].T

@@ -14,8 +14,10 @@ from rasterio.crs import CRS
 from damageseg.errors import UserError
 from damageseg.files import atomic
 from damageseg.formats.attributes import for_writing, free_name
-from damageseg.formats.grids import EQUAL_AREA, WGS84, is_on_earth, reprojected
+from damageseg.formats.grids import EQUAL_AREA, WGS84, Grid, is_on_earth, reprojected
 from damageseg.formats.layers import Layer, read_file
+from damageseg.formats.services import Service
+from damageseg.formats.wfs import read_wfs
 
 Kind = shapely.GeometryType
 
@@ -56,9 +58,15 @@ class Outlines:
         return replace(self, columns=own | dict(added))
 
 
-def read_outlines(source: str | Path) -> Outlines:
-    """`source` is a vector file, or FILE|layername=NAME where it has several layers."""
-    return from_layer(read_file(str(source)), str(source))
+def read_outlines(source: str | Path, near: Grid | Outlines | None = None) -> Outlines:
+    """`source` is a vector file, FILE|layername=NAME, or a WFS. Only a WFS is narrowed to what is `near`."""
+    if not (service := Service.named_by(source)):
+        return from_layer(read_file(str(source)), str(source))
+    bounds = None
+    if near:
+        area = near.footprint_in(WGS84) if isinstance(near, Grid) else near.to_crs(WGS84).geometries
+        bounds = tuple(shapely.total_bounds(area).tolist())
+    return from_layer(read_wfs(service, bounds), str(service))
 
 
 def from_layer(layer: Layer, shown: str) -> Outlines:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from damageseg.classes import Scheme, label_key
+from damageseg.classes import IGNORE, Scheme, label_key
 from damageseg.errors import UserError
 from damageseg.formats.mask_values import class_ids
 from damageseg.formats.masks import MaskFile, open_mask
+from damageseg.formats.nodata import missing
 from damageseg.formats.sample import Sample
 from damageseg.formats.shapes import Shape, window
 
@@ -24,6 +25,8 @@ def paint(sample: Sample, scheme: Scheme, size: tuple[int, int] | None = None) -
         rows, columns = window(shape.box, xs, ys)
         if (part := canvas[rows, columns]).size:
             np.copyto(part, class_id, where=shape.covers(xs[columns], ys[rows]))
+    if sample.nodata:
+        canvas[missing(sample).take(ys.astype(int), 0).take(xs.astype(int), 1)] = IGNORE
     return canvas
 
 

@@ -1,6 +1,7 @@
 """One georeferenced file or map service."""
 
 import os
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,8 @@ from damageseg.formats.grids import Grid, is_on_earth
 
 SAMPLED_FILES, SAMPLED_PIXELS = 256, 1_000_000
 BLOCK_CACHE_BYTES = 128 * 2**20
+# The keys and passwords in addresses, and advice to programmers.
+NOT_FOR_USERS = re.compile(r"\?\w+=\S*|(?<=//)[^/\s]*@|; It might help.*|Add the HTTP status.*")
 
 if "GDAL_CACHEMAX" not in os.environ:  # by default GDAL fills a twentieth of the machine's memory
     rasterio.env.set_gdal_config("GDAL_CACHEMAX", BLOCK_CACHE_BYTES)
@@ -34,8 +37,12 @@ def reading(shown: object) -> Iterator[None]:
         with rasterio.Env():  # GDAL's own messages go to the log, and not to the terminal
             yield
     except (RasterioError, CRSError, CPLE_BaseError) as error:
-        cause = str(error.__cause__ or error).strip().rstrip(".")
-        raise UserError(f"{shown} cannot be read: {cause}. Check that it opens in QGIS.") from error
+        raise unreadable(shown, error.__cause__ or error) from error
+
+
+def unreadable(shown: object, error: BaseException) -> UserError:
+    cause = " ".join(NOT_FOR_USERS.sub("", str(error)).split()).strip(" .,")
+    return UserError(f"{shown} cannot be read: {cause}. Check that it opens in QGIS.")
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,9 @@ def find_lists(tree: Tree) -> list[tuple[str, File]]:
     return [(split, file) for split, file in lists if len(file.parts) == top]
 
 
-def apply_lists(dataset: Dataset, tree: Tree, lists: list[tuple[str, File]]) -> None:
+def apply_lists(
+    dataset: Dataset, tree: Tree, lists: list[tuple[str, File]], keep_unlisted: bool = False
+) -> None:
     """Give each photo the split that lists it. A photo in two lists is repeated, and merged later."""
     if not lists:
         return
@@ -51,12 +53,19 @@ def apply_lists(dataset: Dataset, tree: Tree, lists: list[tuple[str, File]]) -> 
     for position, sample in enumerate(samples):
         if position in splits:
             dataset.samples += [replace(sample, split=split) for split in splits[position]]
-        elif sample.split or "train" not in listed:
+        elif sample.split or "train" not in listed or keep_unlisted:
             dataset.samples.append(sample)
         else:
             dataset.skipped["photos in no split list"] += 1
     dataset.lists_val = "val" in listed
     dataset.lone_subset = len(listed) == 1 and "ImageSets" in lists[0][1].parts  # CVAT's mask export
+
+
+def keep_listed(dataset: Dataset, tree: Tree, file: File) -> None:
+    """Keep only the photos of one list, such as a corrected subset, as the val split."""
+    dataset.samples = [replace(sample, split=None) for sample in dataset.samples]
+    apply_lists(dataset, tree, [("val", file)], keep_unlisted=True)
+    dataset.samples = [sample for sample in dataset.samples if sample.split]
 
 
 class _Index:

@@ -20,7 +20,8 @@ MAX_ANNOTATION_BYTES = 1_000_000_000
 
 
 class Tree:
-    def __init__(self, source: Path) -> None:
+    def __init__(self, source: Path, masks: str | None = None) -> None:
+        self.masks = masks  # the folder to read, of several versions
         self.source = source
         self.root = (source if source.is_dir() else unpacked(source)).absolute()
         if not source.is_dir():  # zipping a folder puts its name before every path

@@ -53,7 +53,7 @@ def inspect(
 
     Args:
         data: The dataset, as a folder or a zip.
-        classes: The class scheme: war3, war6, eidseg, auto (the dataset's own labels) or a classes file.
+        classes: war3, war6, eidseg, buildings, auto (the dataset's own labels) or a classes file.
         damage: The labels that count as damage.
         empty: Whether photos with no labels show only background (keep) or are not labelled yet (skip).
         group_by: Keep a building's photos in one split: `folder`, or a CSV file of photos and buildings.

@@ -1,0 +1,3 @@
+base: footprints_unet.yaml
+trainer: {max_steps: 12000}
+model: {encoder: legacy_xception}

@@ -1,0 +1,58 @@
+"""The dataset that `tiles` and `clean` write: images/, masks/, split lists, a labelmap and a manifest."""
+
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from damageseg.classes import Scheme
+from damageseg.errors import UserError
+from damageseg.files import PARTIAL, check_unused, read_versioned, write_json, write_text
+from damageseg.formats.sample import SPLITS
+
+FORMAT = 1
+MANIFEST = "damageseg-dataset.json"
+
+
+def check_destination(out: Path, inputs: Sequence[Path]) -> None:
+    check_unused(out)
+    for folder in inputs:
+        if folder.is_dir() and out.resolve().is_relative_to(folder.resolve()):
+            raise UserError(
+                f"--out lies in {folder}, and would be read as part of it. Choose a folder outside."
+            )
+
+
+@contextmanager
+def new_dataset(out: Path) -> Iterator[Path]:
+    """Yield a hidden folder, whose content becomes that of `out` only once it is whole."""
+    existed = out.exists()
+    (scratch := out / PARTIAL).mkdir(parents=True)
+    try:
+        yield scratch
+        for path in sorted(scratch.iterdir(), key=lambda path: path.name == "images"):
+            path.rename(out / path.name)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        if not existed and not any(out.iterdir()):
+            out.rmdir()
+
+
+def describe(
+    folder: Path, scheme: Scheme, splits: Mapping[str, str | None], resolutions: Mapping[str, float]
+) -> None:
+    """`splits` and `resolutions` are by image name; the latter only for images that cannot state theirs."""
+    for split in SPLITS:
+        if names := [name for name in splits if splits[name] == split]:
+            write_text(folder / f"{split}.txt", "".join(f"{name}\n" for name in names))
+    rows = (
+        f"{name.replace(':', ' ')}:{red},{green},{blue}::\n"
+        for name, (red, green, blue) in zip(scheme.names, scheme.palette, strict=True)
+    )
+    write_text(folder / "labelmap.txt", "".join(rows))
+    write_json(folder / MANIFEST, {"format": FORMAT, "resolutions": dict(resolutions)})
+
+
+def stated_resolutions(root: Path) -> dict[str, float]:
+    path = root / MANIFEST
+    return read_versioned(path, FORMAT).get("resolutions", {}) if path.is_file() else {}
