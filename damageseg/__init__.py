@@ -26,8 +26,9 @@ def load(
 ) -> "Segmenter":
     """A trained model, whose `predict(path_or_array)` gives `.mask`, `.shares` and `.damage_share`.
 
-    Options left out keep the run's own. A bundle loads without torch.
+    Options left out keep the run's own. A bundle loads without torch. With a footprint model, a
+    georeferenced file gets a mask on its own grid, which is 255 where the file has no data.
     """
-    from damageseg.jobs.loading import load_segmenter
+    from damageseg.jobs.loading import load_for_files
 
-    return load_segmenter(Path(run_or_bundle), max_side, stride, superpixels)
+    return load_for_files(Path(run_or_bundle), max_side, stride, superpixels)

@@ -42,5 +42,6 @@ def predict(bundle: Bundle, config: Config, flags: list[str]) -> int:
     at_once = 1 if settings.is_large else lanes
     for prediction in ahead(segmenter.predict, survey.read(), at_once):
         survey.write(prediction)
+    survey.map(segmenter)
     survey.wait()
     return survey.finish()

@@ -34,11 +34,11 @@ def _paths(flags: list[str]) -> list[Path]:
 
 def _task_for(paths: list[Path]) -> str:
     from damageseg.formats.geotags import is_georeferenced
-    from damageseg.formats.photo_search import find_photos
+    from damageseg.inference.inputs import find_inputs
 
     logging.disable(logging.INFO)  # the search that predicts them will say what it leaves out
     try:
-        examples = {is_georeferenced(file.path): file.name for file in find_photos(paths)}
+        examples = {is_georeferenced(file.path): file.name for file in find_inputs(paths)}
     finally:
         logging.disable(logging.NOTSET)
     if len(examples) > 1:

@@ -22,11 +22,11 @@ def grid_profile(grid: Grid) -> dict[str, Any]:
     return {"crs": grid.crs, "transform": grid.transform, "width": grid.width, "height": grid.height}
 
 
-def create_raster(path: Path, grid: Grid, count: int = 1, nodata: int | None = None) -> DatasetWriter:
+def create_raster(path: Path, grid: Grid, nodata: int | None = None) -> DatasetWriter:
     """A scratch file of bytes, compressed for speed."""
     layout = {"tiled": True, "blockxsize": BLOCK, "blockysize": BLOCK, "bigtiff": "if_safer"}
-    packing = {"compress": "zstd", "zstd_level": 1, "photometric": "minisblack", "alpha": "unspecified"}
-    content = {"count": count, "dtype": "uint8", "nodata": nodata}
+    packing = {"compress": "zstd", "zstd_level": 1}
+    content = {"count": 1, "dtype": "uint8", "nodata": nodata}
     return rasterio.open(path, "w", "GTiff", **content, **grid_profile(grid), **layout, **packing)
 
 

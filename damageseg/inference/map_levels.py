@@ -1,10 +1,9 @@
-"""A sheet's probabilities, kept on disk as levels of 0 to 255, to be read on each file's own grid."""
+"""A sheet's building probabilities, kept on disk as levels of 0 to 255 to be read on each file's grid."""
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 import rasterio
 from rasterio.enums import Resampling
@@ -18,6 +17,7 @@ from damageseg.inference.segmenter import Segmenter
 from damageseg.inference.threads import ahead
 from damageseg.inference.windows import stitch_at
 
+BUILDING = 1  # its class id; a footprint model has only that and the background
 MAX_COLUMNS = 12_000  # stitched in one pass, so that memory does not grow with a raster's width
 
 
@@ -43,22 +43,22 @@ class Strips:
 
 
 def write_levels(
-    path: Path, sheet: Sheet, segmenter: Segmenter, advance: Callable[[float], None] = lambda share: None
+    path: Path, sheet: Sheet, segmenter: Segmenter, advance: Callable[[float], None] = lambda area: None
 ) -> None:
-    """Run the network. `advance` is told each share of the sheet that is done."""
+    """Run the network. `advance` is told of each part of the sheet's `area` that is done."""
     region, predict = sheet.region, partial(_unless_black, segmenter)
     all_xs, ys = region.windows(*sheet.members)
     rows, columns = region.span(all_xs, ys)
     grid = region.grid.window(rows, columns)
-    with create_raster(path, grid, count=len(segmenter.scheme) - 1) as levels:
+    with create_raster(path, grid) as levels:
         for left in range(columns.start, columns.stop, MAX_COLUMNS):
             xs, top = region.origins_over(all_xs, left, left + MAX_COLUMNS), 0
             source = Strips(sheet, xs, ys)
-            for band in stitch_at(source, predict, region.window, xs, ys, segmenter.engine.batch):
-                kept = (band[1:, :, left - xs[0] :][..., :MAX_COLUMNS] * 255 + 0.5).astype(np.uint8)
-                height, width = kept.shape[1:]
-                levels.write(kept, window=Window(left - columns.start, top, width, height))
-                advance(width * height / (grid.width * grid.height))
+            for band in stitch_at(source, predict, region.window, xs, ys, segmenter.engine.batch, fade=True):
+                kept = (band[BUILDING, :, left - xs[0] :][:, :MAX_COLUMNS] * 255 + 0.5).astype(np.uint8)
+                height, width = kept.shape
+                levels.write(kept, 1, window=Window(left - columns.start, top, width, height))
+                advance(sheet.area * width * height / (grid.width * grid.height))
                 top += height
 
 
@@ -82,12 +82,10 @@ def _predict(segmenter: Segmenter, windows: np.ndarray, positions: np.ndarray) -
     return np.concatenate(list(map(segmenter.probabilities, windows[:, None], positions[:, None], scenes)))
 
 
-def read_levels(path: Path, grid: Grid) -> list[np.ndarray]:
-    """A plane for each class. Resampling these, and not the class ids, keeps slanted walls straight."""
+def read_levels(path: Path, grid: Grid) -> np.ndarray:
+    """Resampling these, and not the mask, keeps slanted walls straight."""
     with rasterio.open(path) as levels:
         if offset := grid.offset_in(Grid(levels.crs, levels.transform, levels.width, levels.height)):
-            planes = levels.read(window=Window(*offset, grid.width, grid.height))
-        else:
-            with WarpedVRT(levels, resampling=Resampling.bilinear, **grid_profile(grid)) as warped:
-                planes = warped.read()
-    return [~reduce(cv2.add, planes), *planes]
+            return levels.read(1, window=Window(*offset, grid.width, grid.height))
+        with WarpedVRT(levels, resampling=Resampling.bilinear, **grid_profile(grid)) as warped:
+            return warped.read(1)

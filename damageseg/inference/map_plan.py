@@ -49,6 +49,9 @@ class Region:
         """Scaled by its own values, whatever lies elsewhere."""
         return Imagery([file for at, file in enumerate(self.files) if at not in self.unreadable])
 
+    def alone(self, at: int) -> Imagery:
+        return self.imagery.only([self.files[at]])
+
     def leave_out(self, at: int) -> None:
         self.unreadable.add(at)
         vars(self).pop("imagery", None)
@@ -92,7 +95,7 @@ class Sheet:
     region: Region
     members: list[int]  # positions in the region's files
 
-    @property
+    @cached_property
     def area(self) -> float:
         """In the network's pixels, and so a measure of its work."""
         return shapely.area(self.region.areas[self.members]).sum()

@@ -14,7 +14,7 @@ from damageseg.formats.mask_rasters import BLOCK
 from damageseg.formats.outlines import Outlines
 from damageseg.formats.rasters import Raster
 from damageseg.inference.joining import FileOutlines, join_files
-from damageseg.inference.map_levels import read_levels, write_levels
+from damageseg.inference.map_levels import BUILDING, read_levels, write_levels
 from damageseg.inference.map_plan import plan
 from damageseg.inference.prediction import Prediction
 from damageseg.inference.segmenter import Segmenter, winner
@@ -22,7 +22,6 @@ from damageseg.inference.threads import ahead, photo_threads
 from damageseg.inference.tracing import mend, trace
 from damageseg.progress import progress
 
-BUILDING = 1  # its class id
 BAND_PIXELS = 6_000_000
 
 # The first row, the imagery's pixels and the mask of one band of a file
@@ -45,7 +44,8 @@ def map_file(alone: Imagery, levels: Path, scheme: Scheme, write: BandWriter = l
     def decide(top: int) -> tuple[int, np.ndarray, Prediction, tuple[np.ndarray, np.ndarray]]:
         band = grid.window(slice(top, min(top + height, grid.height)), slice(None))
         picture, valid = alone.read(band)
-        mask, best = winner(read_levels(levels, band))
+        building = read_levels(levels, band)
+        mask, best = winner([~building, building])
         np.putmask(mask, ~valid, IGNORE)
         uncertainty = 1 - cv2.mean(best, valid.view(np.uint8))[0] / 255
         return top, picture, Prediction(mask, scheme, uncertainty), trace(mask == BUILDING, top, size)
@@ -66,7 +66,7 @@ def _with_levels(segmenter: Segmenter, files: list[Raster]) -> Iterator[tuple[Im
         with TemporaryDirectory(prefix="damageseg-") as scratch:
             write_levels(levels := Path(scratch, "levels.tif"), sheet, segmenter)
             for at in sheet.members:
-                yield sheet.region.imagery.only([sheet.region.files[at]]), levels
+                yield sheet.region.alone(at), levels
 
 
 def find_buildings(segmenter: Segmenter, imagery: Imagery) -> Outlines:

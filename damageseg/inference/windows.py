@@ -37,24 +37,32 @@ def grid(size: Size, window: int, stride: int) -> list[tuple[int, int]]:
 
 
 def stitch(
-    source: WindowSource, predict: Predictor, window: int, stride: int, batch: int
+    source: WindowSource, predict: Predictor, window: int, stride: int, batch: int, fade: bool = False
 ) -> Iterator[np.ndarray]:
     """Yield mean probabilities as finished bands [classes, rows, width], top to bottom.
 
     Only one row of windows is held at a time. A side shorter than `window` makes a shorter window.
+    With `fade`, a window counts for less towards its edges, so that they leave no step in an overlap.
     """
     height, width = source.shape[:2]
     xs, ys = origins(width, window, stride), origins(height, window, stride)
-    return stitch_at(source, predict, window, xs, ys, batch)
+    return stitch_at(source, predict, window, xs, ys, batch, fade)
 
 
 def stitch_at(
-    source: WindowSource, predict: Predictor, window: int, xs: list[int], ys: list[int], batch: int
+    source: WindowSource,
+    predict: Predictor,
+    window: int,
+    xs: list[int],
+    ys: list[int],
+    batch: int,
+    fade: bool,
 ) -> Iterator[np.ndarray]:
     """`stitch` with the windows at these origins. The bands span from the first window to the last."""
     height, width = source.shape[:2]
     rows, columns = min(window, height), min(window, width)
-    across, down = _coverage(xs, columns), _coverage(ys, rows)
+    weights = np.outer(_weights(rows, fade), _weights(columns, fade))
+    across, down = _coverage(xs, _weights(columns, fade)), _coverage(ys, _weights(rows, fade))
     corners = [(x, y) for y, x in product(ys, xs)]
     left, top, sums = xs[0], ys[0], np.empty(0)
     for start in range(0, len(corners), batch):
@@ -72,13 +80,18 @@ def stitch_at(
                 sums[:, :-finished] = sums[:, finished:]
                 sums[:, -finished:] = 0
                 top, down = y, down[finished:]
-            sums[:, :, x - left : x - left + columns] += probabilities
+            sums[:, :, x - left : x - left + columns] += probabilities * weights if fade else probabilities
     yield sums / np.outer(down, across)
 
 
-def _coverage(starts: list[int], window: int) -> np.ndarray:
-    """How many windows hold each pixel along one axis, from the first window on."""
-    count = np.zeros(starts[-1] - starts[0] + window, np.float32)
+def _weights(side: int, fade: bool) -> np.ndarray:
+    rising = np.arange(1, side + 1, dtype=np.float32)
+    return np.minimum(rising, rising[::-1]) if fade else np.ones_like(rising)
+
+
+def _coverage(starts: list[int], weights: np.ndarray) -> np.ndarray:
+    """The weight of all windows at each pixel along one axis, from the first window on."""
+    total = np.zeros(starts[-1] - starts[0] + len(weights), np.float32)
     for start in starts:
-        count[start - starts[0] :][:window] += 1
-    return count
+        total[start - starts[0] :][: len(weights)] += weights
+    return total

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from damageseg.inference.bundle_engine import bundle_segmenter
+from damageseg.inference.inputs import FileSegmenter
 from damageseg.inference.segmenter import Segmenter
 from damageseg.runs.bundle import Bundle, open_model
 
@@ -20,3 +21,9 @@ def load_segmenter(
 
         segmenter = SegmentationModel.load(source).segmenter(Runtime.best())
     return replace(segmenter, settings=segmenter.settings.override(max_side, stride, superpixels))
+
+
+def load_for_files(
+    path: Path, max_side: int | None, stride: int | None, superpixels: bool | None
+) -> FileSegmenter:
+    return FileSegmenter(**vars(load_segmenter(path, max_side, stride, superpixels)))

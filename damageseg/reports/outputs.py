@@ -23,9 +23,18 @@ class Output(NamedTuple):
     wanted: Callable[[Results], bool] = lambda results: True
 
 
+def write_layer(path: Path, results: Results) -> None:
+    layer = results.layer  # which stops where the geo extra is missing
+    from damageseg.formats.outlines import write_outlines
+
+    write_outlines(path, layer)
+
+
 OUTPUTS = (
     Output("summary.csv", write_summary),
-    Output("annotations.xml", write_cvat),
+    Output("annotations.xml", write_cvat, lambda results: len(results.maps) < max(len(results.records), 1)),
+    Output("buildings.gpkg", write_layer, lambda results: bool(results.maps)),
+    Output("buildings.geojson", write_layer, lambda results: bool(results.maps)),
     Output("buildings.csv", write_buildings, lambda results: results.groups is not None),
     Output("photos.geojson", write_geojson, lambda results: results.locations is not None),
     Output(REPORT, write_report),

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from damageseg.classes import Scheme
 from damageseg.errors import UserError
 from damageseg.files import atomic
 from damageseg.formats.photos import read_photo, resize, scaled_size
@@ -25,13 +26,20 @@ def write_pictures(
     folder: Path, files: PhotoFiles, source: Path, pixels: np.ndarray, prediction: Prediction
 ) -> None:
     picture = _picture(source, pixels, max(prediction.mask.shape))
-    mask = resize_mask(prediction.mask, (picture.shape[1], picture.shape[0]))
-    drawn = overlay(picture, mask, prediction.scheme)
     _save(palette_image(prediction.mask, prediction.scheme), folder / files.mask, "PNG", compress_level=2)
-    _save(hatched(mask, prediction.scheme), folder / files.layer, "PNG", compress_level=2)
-    _save_jpeg(drawn, folder / files.overlay, quality=85)
-    _save_jpeg(picture, folder / files.picture, quality=82)
-    _save_jpeg(_halved(drawn, MAX_THUMBNAIL_SIDE), folder / files.thumbnail, quality=70)
+    write_views(folder, files, picture, prediction.mask, prediction.scheme)
+
+
+def write_views(
+    folder: Path, files: PhotoFiles, picture: np.ndarray, mask: np.ndarray, scheme: Scheme
+) -> None:
+    """The overlay, and what the report shows."""
+    mask = resize_mask(mask, (picture.shape[1], picture.shape[0]))
+    drawn = overlay(picture, mask, scheme)
+    _save(hatched(mask, scheme), folder / files.layer, "PNG", compress_level=2)
+    save_jpeg(drawn, folder / files.overlay, quality=85)
+    save_jpeg(picture, folder / files.picture, quality=82)
+    save_jpeg(_halved(drawn, MAX_THUMBNAIL_SIDE), folder / files.thumbnail, quality=70)
 
 
 def _picture(source: Path, pixels: np.ndarray, full_side: int) -> np.ndarray:
@@ -57,7 +65,7 @@ def _save(image: Image.Image, path: Path, kind: str, **options: Any) -> None:
         image.save(scratch, kind, **options)
 
 
-def _save_jpeg(pixels: np.ndarray, path: Path, quality: int) -> None:
+def save_jpeg(pixels: np.ndarray, path: Path, quality: int) -> None:
     _, encoded = cv2.imencode(
         ".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality]
     )

@@ -27,6 +27,7 @@ from damageseg.reports.pictures import write_pictures
 from damageseg.reports.places import forget_locations, gather_locations
 from damageseg.reports.records import (
     RECORDS,
+    SCRATCH,
     Origin,
     PhotoFiles,
     Record,
@@ -70,6 +71,7 @@ class PredictionFolder:
             records = read_records(out)
             check_folder(out, settings, has_results=bool(records))
             check_photos(out, photos, self._origins, records)
+            self._contents = {record.origin: record.content for record in records.values() if record.content}
             self._earlier = [record for name, record in records.items() if name not in self._origins]
             self._stems = choose_stems(list(self._origins), self._earlier)
             self._taken = set(map(name_key, self._stems.values()))
@@ -79,33 +81,54 @@ class PredictionFolder:
                 read_groups(group_by, [*self._origins, *others])
             claim_folder(out, settings)
 
-    def is_done(self, photo: PhotoFile) -> bool:
-        return self._finished_record(photo) is not None
+    def is_done(self, photo: PhotoFile, context: Sequence[str] | None = None) -> bool:
+        """A georeferenced input is done only if each digest in its `context` went into its mask."""
+        record = self._finished_record(photo)
+        if record is None or (record.ground is None) != (context is None):
+            return False
+        return record.ground is None or set(record.ground.context).issuperset(context or ())
+
+    def content(self, path: Path) -> str:
+        """A file's digest, which reads it only if it is new or was touched."""
+        if (origin := Origin.of(path)) not in self._contents:
+            self._contents[origin] = file_digest(path)
+        return self._contents[origin]
 
     def write(self, photo: PhotoFile, pixels: np.ndarray, prediction: Prediction) -> None:
         """`pixels` is the photo at any size."""
-        origin, stem = self._origins[photo.name], self._stems[photo.name]
-        files = PhotoFiles.of(photo_key(photo.name), stem)
         regions = find_regions(prediction.mask)
         with writing(self.out):
-            if outdated := self._record(photo):
-                self._remove(outdated)
+            files = self.make_room(photo)
             write_pictures(self.out, files, photo.path, pixels, prediction)
             write_text(self.out / files.shapes, json.dumps(regions.shapes))
-            Record(
-                name=photo.name,
-                stem=stem,
-                origin=origin,
-                # A photo that changed meanwhile, as one being copied does, will match nothing next time.
-                content=file_digest(photo.path) if origin.state and Origin.of(photo.path) == origin else "",
-                settings=self._settings,
-                mask=file_digest(self.out / files.mask),
+            self.record(
+                photo,
+                files,
                 width=prediction.mask.shape[1],
                 height=prediction.mask.shape[0],
                 pixels=prediction.pixels,
                 regions=[regions.counts[class_id] for class_id in range(len(self.scheme))],
                 uncertainty=float(prediction.uncertainty),
-            ).save(self.out)
+            )
+
+    def make_room(self, photo: PhotoFile, georeferenced: bool = False) -> PhotoFiles:
+        """Remove an outdated result, and name the files of the new one. `record` it once they are written."""
+        if outdated := self._record(photo):
+            self._remove(outdated)
+        return PhotoFiles.of(photo_key(photo.name), self._stems[photo.name], georeferenced)
+
+    def record(self, photo: PhotoFile, files: PhotoFiles, **figures: Any) -> None:
+        origin = self._origins[photo.name]
+        Record(
+            name=photo.name,
+            stem=self._stems[photo.name],
+            origin=origin,
+            # A photo that changed meanwhile, as one being copied does, will match nothing next time.
+            content=self.content(photo.path) if origin.state and Origin.of(photo.path) == origin else "",
+            settings=self._settings,
+            mask=file_digest(self.out / files.mask),
+            **figures,
+        ).save(self.out)
 
     def skip(self, photo: PhotoFile, reason: str) -> None:
         paths = "|".join(re.escape(str(path)) for path in (photo.path.absolute(), photo.path))
@@ -133,7 +156,8 @@ class PredictionFolder:
                 locations = None
                 forget_locations(self.out)
             write_outputs(Results(self.out, self.scheme, self.identity, records, skipped, groups, locations))
-            shutil.rmtree(self._skips, ignore_errors=True)
+            for passing in (self._skips, self.out / SCRATCH):
+                shutil.rmtree(passing, ignore_errors=True)
             for leftover in self.out.rglob(f".*{PARTIAL}"):  # from a process that was killed
                 leftover.unlink(missing_ok=True)
         return Outcome(len(current), skipped, self.out / REPORT)

@@ -8,6 +8,7 @@ from damageseg.files import check_format, digest, file_digest, write_json
 
 FORMAT = 1
 RECORDS = "records"
+SCRATCH = f"{RECORDS}/scratch"
 
 
 def photo_key(name: str) -> str:
@@ -44,9 +45,9 @@ class PhotoFiles:
     shapes: str
 
     @classmethod
-    def of(cls, key: str, stem: str) -> "PhotoFiles":
+    def of(cls, key: str, stem: str, georeferenced: bool = False) -> "PhotoFiles":
         return cls(
-            mask=f"masks/{stem}.png",
+            mask=f"masks/{stem}.{'tif' if georeferenced else 'png'}",
             overlay=f"overlays/{stem}.jpg",
             picture=f"report/{key}.jpg",
             layer=f"report/{key}.png",
@@ -56,6 +57,18 @@ class PhotoFiles:
 
     def paths(self, folder: Path) -> list[Path]:
         return [folder / name for name in vars(self).values()]
+
+
+@dataclass(frozen=True)
+class Ground:
+    """Where a georeferenced input lies, and how the network saw it."""
+
+    crs: str
+    transform: list[float]
+    resolution: float  # metres a pixel: of the file,
+    seen_at: float  # and as the network was given it
+    is_too_coarse: bool  # to be brought to the resolution that the run learned
+    context: list[str]  # digests of the other files that went into its mask
 
 
 @dataclass(frozen=True)
@@ -71,14 +84,20 @@ class Record:
     pixels: list[int]  # by class
     regions: list[int]  # by class
     uncertainty: float
+    ground: Ground | None = None
 
     @property
     def files(self) -> PhotoFiles:
-        return PhotoFiles.of(photo_key(self.name), self.stem)
+        return PhotoFiles.of(photo_key(self.name), self.stem, self.ground is not None)
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it is all nodata."""
+        return not any(self.pixels)
 
     @property
     def shares(self) -> list[float]:
-        return [count / (self.width * self.height) for count in self.pixels]
+        return [count / max(sum(self.pixels), 1) for count in self.pixels]
 
     def describes(self, path: Path, origin: Origin) -> bool:
         """Whether the file holds the photo that was predicted. It is read only if it was touched or moved."""
@@ -101,7 +120,8 @@ def read_record(path: Path) -> Record | None:
         stored = json.loads(path.read_bytes())
         fields = {key: value for key, value in stored.items() if key != "format"}
         check_format({"format": int(stored["format"])}, FORMAT, path)
-        return Record(origin=Origin(**fields.pop("origin")), **fields)
+        ground = fields.pop("ground", None)
+        return Record(origin=Origin(**fields.pop("origin")), ground=ground and Ground(**ground), **fields)
     except (OSError, ValueError, TypeError, KeyError, AttributeError):
         return None
 

@@ -16,13 +16,14 @@ def write_report(path: Path, results: Results) -> None:
     scheme, ranking_class = results.scheme, results.ranking_class
     buildings = rank_buildings(results)
     photos = [_photo(record, results) for record in results.ranked]
+    seen = [record for record in results.records if not record.is_blank]
     classes = [
         {
             "name": entry.name,
             "role": entry.role,
             "color": entry.color,
             "swatch": swatch(at, scheme),
-            "share": sum(photo["shares"][at] for photo in photos) / max(len(photos), 1),
+            "share": sum(record.shares[at] for record in seen) / max(len(seen), 1),
             "photos": sum(record.regions[at] > 0 for record in results.records),
             "regions": sum(record.regions[at] for record in results.records),
         }
@@ -30,6 +31,7 @@ def write_report(path: Path, results: Results) -> None:
     ]
     content = {
         "measure": "Damage share" if ranking_class is None else f"Share of {scheme.names[ranking_class]}",
+        "noun": "file" if results.maps else "photo",
         "files": vars(PhotoFiles.of("{key}", "")),
         "classes": classes,
         "photos": photos,
@@ -53,7 +55,23 @@ def write_report(path: Path, results: Results) -> None:
         results=results,
         shares=sorted(photo["share"] for photo in photos if photo["share"] is not None),
         placed=sum(photo.get("latitude") is not None for photo in photos),
+        ground=_ground(results) if results.maps else None,
     )
+
+
+def _ground(results: Results) -> dict[str, Any]:
+    from damageseg.reports.overviews import write_overviews
+
+    areas, overviews = results.building_areas, write_overviews(results.folder, results.maps)
+    grounds = [(record, record.ground) for record in results.maps if record.ground]
+    return {
+        "buildings": len(results.layer),
+        "built": sum(map(sum, areas.values())),
+        "mapped": sum(sum(record.pixels) * ground.resolution**2 for record, ground in grounds),
+        "too_coarse": [record.name for record, ground in grounds if ground.is_too_coarse],
+        "overviews": [(view, sum(len(areas[name]) for name in view.names)) for view in overviews],
+        "unshown": sum(not record.is_blank for record in results.maps) - sum(len(v.names) for v in overviews),
+    }
 
 
 def _photo(record: Record, results: Results) -> dict[str, Any]:
@@ -67,6 +85,8 @@ def _photo(record: Record, results: Results) -> dict[str, Any]:
         "regions": record.regions,
         "uncertainty": round(record.uncertainty, DECIMALS),
     }
+    if record.ground:
+        photo["ground"] = f"{record.ground.resolution:.3g} m a pixel, seen at {record.ground.seen_at:.3g} m"
     if results.groups:
         photo["building"] = results.groups.building[record.name]
     return photo if results.locations is None else photo | results.locations[record.name]._asdict()

@@ -1,14 +1,19 @@
 """All that a predictions folder knows, as its tables and pages see it."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from damageseg.classes import Scheme
+from damageseg.errors import require
 from damageseg.formats.groups import Groups
 from damageseg.formats.locations import Location
 from damageseg.reports.records import Record
+
+if TYPE_CHECKING:
+    from damageseg.formats.outlines import Outlines
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,29 @@ class Results:
     groups: Groups | None
     locations: dict[str, Location] | None
 
+    @cached_property
+    def maps(self) -> list[Record]:
+        """The records of georeferenced inputs."""
+        return sorted((record for record in self.records if record.ground), key=lambda record: record.name)
+
+    @cached_property
+    def layer(self) -> "Outlines":
+        """The buildings in `maps`."""
+        require("geo", "rasterio", "shapely", "pyogrio")
+        from damageseg.reports.map_files import read_layer
+
+        return read_layer(self.folder, self.maps)
+
+    @cached_property
+    def building_areas(self) -> dict[str, list[float]]:
+        """By input. A building that lies in several counts in the first."""
+        areas = defaultdict(list)
+        for name, area in zip(
+            self.layer.columns["source"], self.layer.columns["area_m2"].tolist(), strict=True
+        ):
+            areas[name].append(area)
+        return {record.name: areas[record.name] for record in self.maps}
+
     @property
     def ranking_class(self) -> int | None:
         """The class whose share ranks photos under a scheme that has no damage class."""
@@ -32,7 +60,7 @@ class Results:
     def ranking_share(self, record: Record) -> float | None:
         if self.ranking_class is None:
             return self.scheme.damage_share(record.pixels)
-        return record.shares[self.ranking_class]
+        return None if record.is_blank else record.shares[self.ranking_class]
 
     @cached_property
     def ranked(self) -> list[Record]:

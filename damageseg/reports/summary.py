@@ -12,6 +12,8 @@ from damageseg.reports.records import Record
 from damageseg.reports.results import Results
 from damageseg.reports.tables import write_csv
 
+MAP_COLUMNS = ("buildings", "building_area_m2", "resolution", "seen_at")
+
 
 def summary_header(results: Results) -> list[str]:
     names = results.scheme.names
@@ -20,6 +22,7 @@ def summary_header(results: Results) -> list[str]:
         *(f"share_{name}" for name in names),
         *(f"regions_{names[at]}" for at in results.scheme.ids("damage")),
         *("uncertainty", "width", "height", "mask"),
+        *(MAP_COLUMNS if results.maps else []),
         *(["building"] if results.groups else []),
         *(Location._fields if results.locations is not None else []),
     ]
@@ -28,12 +31,20 @@ def summary_header(results: Results) -> list[str]:
 def summary_row(results: Results, record: Record) -> list[Any]:
     return [
         *(record.name, results.scheme.damage_share(record.pixels)),
-        *record.shares,
+        *(None if record.is_blank else share for share in record.shares),
         *(record.regions[at] for at in results.scheme.ids("damage")),
-        *(record.uncertainty, record.width, record.height, record.files.mask),
+        *(None if record.is_blank else record.uncertainty, record.width, record.height, record.files.mask),
+        *(_map_cells(results, record) if results.maps else []),
         *([results.groups.building[record.name]] if results.groups else []),
         *(results.locations[record.name] if results.locations is not None else []),
     ]
+
+
+def _map_cells(results: Results, record: Record) -> list[Any]:
+    if record.ground is None:
+        return [None] * len(MAP_COLUMNS)
+    areas = results.building_areas[record.name]
+    return [len(areas), sum(areas), record.ground.resolution, record.ground.seen_at]
 
 
 def write_summary(path: Path, results: Results) -> None:
@@ -57,7 +68,7 @@ def write_geojson(path: Path, results: Results) -> None:
 
 
 def write_cvat(path: Path, results: Results) -> None:
-    records = {record.name: record for record in results.records}
+    records = {record.name: record for record in results.records if not record.ground}
 
     def shapes_of(name: str) -> list[MaskShape]:
         stored = json.loads((results.folder / records[name].files.shapes).read_bytes())

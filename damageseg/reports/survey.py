@@ -1,21 +1,27 @@
-"""A `predict` over many photos: reading ahead of the network, and writing behind it."""
+"""A `predict` over many inputs: reading ahead of the network, and writing behind it."""
 
 import logging
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from damageseg.classes import Scheme
 from damageseg.errors import UserError, bullets
+from damageseg.formats.geotags import is_georeferenced
 from damageseg.formats.photo_search import PhotoFile, find_photos
+from damageseg.inference.inputs import NEEDS_FOOTPRINTS, check_maps, find_inputs
 from damageseg.inference.prediction import Prediction
-from damageseg.inference.segmenter import Prepared, prepare
+from damageseg.inference.segmenter import Prepared, Segmenter, prepare
 from damageseg.inference.settings import Settings
 from damageseg.inference.threads import ahead, photo_threads
 from damageseg.progress import progress
 from damageseg.reports.predictions import PredictionFolder
+
+if TYPE_CHECKING:
+    from damageseg.reports.map_survey import MapSurvey
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +31,7 @@ class SurveyOptions:
     """What to predict, and how.
 
     Args:
-        out: The folder for masks, overlays, summary.csv, annotations.xml and report.html.
+        out: The folder for masks, overlays, summary.csv, annotations.xml or buildings.gpkg, and report.html.
         group_by: `folder`, or a CSV that links photos to buildings: adds buildings.csv.
         locations: Add each photo's GPS position and time, photos.geojson and a map.
     """
@@ -40,13 +46,17 @@ class Survey:
         self, paths: Sequence[Path], options: SurveyOptions, scheme: Scheme, settings: Settings, model: str
     ) -> None:
         """`model` is a digest of the weights: results of two models are never mixed."""
-        self.settings, self.photos = settings, find_photos(paths)
+        self.settings, inputs = settings, (find_inputs if settings.zoom else find_photos)(paths)
+        is_map = {each.name: is_georeferenced(each.path) for each in inputs}
+        self.photos, maps = ([each for each in inputs if is_map[each.name] == kind] for kind in (False, True))
+        if maps and (settings.zoom or not self.photos):
+            check_maps(maps[0].name, settings)
         identity = {name: getattr(settings, name) for name in ("max_side", "stride", "superpixels")}
         self.folder = PredictionFolder(
             options.out,
             scheme,
             identity | {"model": model},
-            self.photos,
+            inputs,
             locations=options.locations,
             group_by=options.group_by,
         )
@@ -54,7 +64,26 @@ class Survey:
         self.in_hand: deque[tuple[PhotoFile, Prepared]] = deque()
         self.writing: deque[Future[None]] = deque()
         self.writers = ThreadPoolExecutor(self.threads)
-        log.info(settings.describe())
+        self.noun = "file" if maps and settings.zoom else "photo"
+        self.maps = self._map_survey(maps) if maps else None
+        if self.photos:
+            log.info(settings.describe())
+        if self.photos and settings.zoom:
+            log.info("Photos with no georeference, taken as views from above: %d.", len(self.photos))
+
+    def _map_survey(self, maps: list[PhotoFile]) -> "MapSurvey | None":
+        if not self.settings.zoom:
+            for each in maps:
+                self.folder.skip(each, f"{each.name} {NEEDS_FOOTPRINTS}")
+            return None
+        from damageseg.reports.map_survey import MapSurvey
+
+        return MapSurvey(self.folder, maps, self.settings)
+
+    def map(self, segmenter: Segmenter, rank: int = 0, ranks: int = 1) -> None:
+        """Predict this rank's georeferenced inputs, which are too large to pass through `read`."""
+        if self.maps:
+            self.maps.run(segmenter, self._behind, rank, ranks)
 
     def read(self, rank: int = 0, ranks: int = 1) -> Iterator[Prepared]:
         """This rank's photos that are still to do. Give `write` their predictions in the same order."""
@@ -77,7 +106,10 @@ class Survey:
 
     def write(self, prediction: Prediction) -> None:
         photo, prepared = self.in_hand.popleft()
-        self.writing.append(self.writers.submit(self.folder.write, photo, prepared.photo.pixels, prediction))
+        self._behind(self.folder.write, photo, prepared.photo.pixels, prediction)
+
+    def _behind(self, write: Callable[..., None], *arguments: object) -> None:
+        self.writing.append(self.writers.submit(write, *arguments))
         self.wait(leave=self.threads)
 
     def wait(self, leave: int = 0) -> None:
@@ -89,8 +121,8 @@ class Survey:
         outcome = self.folder.finish()
         skipped = bullets(why if name in why else f"{name}: {why}" for name, why in outcome.skipped.items())
         if not outcome.predicted:
-            raise UserError(f"No photo could be predicted:{skipped}")
+            raise UserError(f"No {self.noun} could be predicted:{skipped}")
         if skipped:
             log.warning("Skipped %d:%s", len(outcome.skipped), skipped)
-        log.info("Predicted %d photos. Open %s", outcome.predicted, outcome.report)
+        log.info("Predicted %d %ss. Open %s", outcome.predicted, self.noun, outcome.report)
         return int(bool(skipped))

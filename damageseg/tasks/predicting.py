@@ -1,4 +1,4 @@
-"""`predict` through a Trainer: each rank takes its share of the photos, and rank 0 builds the report."""
+"""`predict` through a Trainer: each rank takes its share of the inputs, and rank 0 builds the report."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -28,6 +28,8 @@ class SurveyLoop(Callback):
         self.survey.write(outputs)
 
     def on_predict_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, Segmentation)
+        self.survey.map(pl_module.segmenter, trainer.global_rank, trainer.world_size)
         self.survey.wait()
         trainer.strategy.barrier()
 

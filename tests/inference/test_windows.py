@@ -81,3 +81,12 @@ def test_winner_is_the_argmax(classes, seed):
     ids, best = winner(planes)
     np.testing.assert_array_equal(ids, planes.argmax(0))
     np.testing.assert_array_equal(best, planes.max(0))
+
+
+def test_fading_leaves_no_step_where_windows_disagree():
+    def left_or_right(windows, positions):
+        return np.broadcast_to(positions[:, :1, None, None] > 0, (len(windows), 1, 32, 32)).astype(np.float32)
+
+    (band,) = stitch(np.zeros((32, 48, 3)), left_or_right, 32, 16, 2, fade=True)
+    ramp = np.interp(np.arange(48), [15, 32], [0, 1])
+    np.testing.assert_allclose(band[0], np.broadcast_to(ramp, (32, 48)), atol=1e-6)

@@ -3,7 +3,7 @@ const PHOTOS_A_PAGE = 60;
 const BUILDINGS_A_PAGE = 8;
 
 const byId = (id) => document.getElementById(id);
-const { measure, files, classes, photos, columns, buildings } = JSON.parse(byId("content").textContent);
+const { measure, noun, files, classes, photos, columns, buildings } = JSON.parse(byId("content").textContent);
 const state = { shown: photos, open: 0, listeners: [] };
 photos.forEach((photo, at) => (photo.rank = at + 1));
 
@@ -71,7 +71,7 @@ function refresh() {
     const values = new Map(state.shown.map((photo) => [photo, sortValue(photo)]));
     state.shown.sort((a, b) => values.get(b) - values.get(a));
   }
-  byId("shown").textContent = `${state.shown.length.toLocaleString("en")} of ${counted(photos.length, "photo")}`;
+  byId("shown").textContent = `${state.shown.length.toLocaleString("en")} of ${counted(photos.length, noun)}`;
   paged(byId("cards"), byId("more"), state.shown, PHOTOS_A_PAGE, card);
   state.listeners.forEach((listener) => listener());
 }
@@ -92,6 +92,7 @@ function show(at) {
     photo.share === null ? "Not assessed: too little of a building is in view" : `${measure} ${percent(photo.share)}`,
     `Uncertainty ${percent(photo.uncertainty)}`,
     `${photo.size.join(" × ")} pixels`,
+    photo.ground,
     photo.building && `Building: ${photo.building}`,
     typeof photo.latitude === "number" && `${photo.latitude}, ${photo.longitude}`,
     photo.time?.replace("T", " "),

@@ -1,0 +1,80 @@
+"""What is kept of each georeferenced input, and the layer of buildings that is joined from it."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import shapely
+from rasterio import Affine
+from rasterio.crs import CRS
+from rasterio.windows import Window
+
+from damageseg.errors import UserError
+from damageseg.files import write_text
+from damageseg.formats.grids import Grid
+from damageseg.formats.imagery import Imagery
+from damageseg.formats.mask_rasters import mask_raster
+from damageseg.formats.outlines import Outlines
+from damageseg.formats.photo_search import PhotoFile
+from damageseg.formats.photos import resize, scaled_size
+from damageseg.inference.joining import FileOutlines, join_files
+from damageseg.inference.mapping import map_file
+from damageseg.reports.overlay import resize_mask
+from damageseg.reports.pictures import MAX_PICTURE_SIDE, write_views
+from damageseg.reports.records import Ground, Record
+
+if TYPE_CHECKING:
+    from damageseg.reports.predictions import PredictionFolder
+
+
+def write_map(
+    folder: "PredictionFolder", photo: PhotoFile, alone: Imagery, levels: Path, ground: Ground
+) -> None:
+    """`alone` is the input as a one-file imagery, and `levels` lies in a scratch folder."""
+    grid, scheme = alone.files[0].grid, folder.scheme
+    width, height = scaled_size((grid.width, grid.height), MAX_PICTURE_SIDE)
+    picture, small_mask = np.zeros((height, width, 3), np.uint8), np.zeros((height, width), np.uint8)
+
+    def write(top: int, pixels: np.ndarray, mask: np.ndarray) -> None:
+        raster.write(mask, 1, window=Window(0, top, grid.width, len(mask)))
+        first, last = (row * height // grid.height for row in (top, top + len(mask)))
+        if last > first:
+            picture[first:last] = resize(pixels, (width, last - first))
+            small_mask[first:last] = resize_mask(mask, (width, last - first))
+
+    files = folder.make_room(photo, georeferenced=True)
+    try:
+        with mask_raster(folder.out / files.mask, grid, scheme, levels.parent) as raster:
+            mapped = map_file(alone, levels, scheme, write)
+    except UserError as error:
+        folder.skip(photo, str(error))
+        return
+    polygons = mapped.outlines.polygons
+    write_views(folder.out, files, picture, small_mask, scheme)
+    write_text(folder.out / files.shapes, json.dumps(shapely.to_wkb(polygons, hex=True).tolist()))
+    folder.record(
+        photo,
+        files,
+        width=grid.width,
+        height=grid.height,
+        pixels=mapped.pixels,
+        regions=[0, len(polygons)],
+        uncertainty=mapped.uncertainty,
+        ground=ground,
+    )
+
+
+def grid_of(record: Record) -> Grid:
+    assert record.ground
+    return Grid(
+        CRS.from_wkt(record.ground.crs), Affine(*record.ground.transform), record.width, record.height
+    )
+
+
+def read_layer(folder: Path, records: Sequence[Record]) -> Outlines:
+    def polygons(record: Record) -> np.ndarray:
+        return shapely.from_wkb(np.array(json.loads((folder / record.files.shapes).read_bytes()), object))
+
+    return join_files([FileOutlines(record.name, grid_of(record), polygons(record)) for record in records])

@@ -1,0 +1,122 @@
+"""The georeferenced inputs of a `predict`: each sheet is written while the network works on the next."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from damageseg.errors import UserError
+from damageseg.files import digest
+from damageseg.formats.imagery import Imagery
+from damageseg.formats.photo_search import PhotoFile
+from damageseg.formats.rasters import Raster
+from damageseg.inference.map_levels import write_levels
+from damageseg.inference.map_plan import MAX_ENLARGEMENT, Sheet, is_too_coarse, plan
+from damageseg.inference.segmenter import Segmenter
+from damageseg.inference.settings import Settings
+from damageseg.progress import bars
+from damageseg.reports.claim import writing
+from damageseg.reports.map_files import write_map
+from damageseg.reports.predictions import PredictionFolder
+from damageseg.reports.records import SCRATCH, Ground
+
+log = logging.getLogger(__name__)
+
+VIEWERS_FILES = (".aux.xml", ".ovr")  # QGIS leaves these beside a raster that it has only shown
+
+
+class MapSurvey:
+    def __init__(self, folder: PredictionFolder, inputs: Sequence[PhotoFile], settings: Settings) -> None:
+        self.folder, self.settings = folder, settings
+        self.inputs = {each.name: each for each in inputs}
+        self.fingerprint = cache(self._fingerprint)
+        files = []
+        for each in inputs:
+            try:
+                files.append(Raster.open(each.name, each.path))
+            except UserError as error:
+                folder.skip(each, str(error))
+        self.sheets = sorted(plan(files, settings), key=lambda sheet: -sheet.area)
+        if files:
+            _describe(files, settings)
+
+    def run(self, segmenter: Segmenter, behind: Callable[..., None], rank: int, ranks: int) -> None:
+        """Predict this rank's files that are still to do. `behind` calls a function in another thread."""
+        mine = self.sheets[rank::ranks]
+        todo = [replace(sheet, members=self._unfinished(sheet)) for sheet in mine]
+        total, left = (sum(len(sheet.members) for sheet in sheets) for sheets in (mine, todo))
+        if left < total:
+            log.info("%d of %d georeferenced files are already done.", total - left, total)
+        with bars() as display, writing(self.folder.out):
+            bar = display.add_task("Mapping", total=sum(sheet.area for sheet in todo))
+            for sheet in (sheet for sheet in todo if sheet.members):
+                (self.folder.out / SCRATCH).mkdir(parents=True, exist_ok=True)
+                scratch = TemporaryDirectory(dir=self.folder.out / SCRATCH)
+                levels = Path(scratch.name, "levels.tif")
+                done = self._predict(sheet, segmenter, levels, partial(display.advance, bar))
+                jobs = [(sheet.region.alone(at), self._ground(sheet, at)) for at in done]
+                behind(self._write, jobs, levels, scratch)
+
+    def _predict(
+        self, sheet: Sheet, segmenter: Segmenter, levels: Path, advance: Callable[[float], None]
+    ) -> list[int]:
+        """Returns the members that were predicted. A file that cannot be read costs no other its result."""
+        region = sheet.region
+        while members := [at for at in sheet.members if at not in region.unreadable]:
+            try:
+                write_levels(levels, replace(sheet, members=members), segmenter, advance)
+                break
+            except UserError as error:
+                named = (at for at, file in enumerate(region.files) if f"{file.shown} cannot" in str(error))
+                if (at := next(named, None)) is None or at in region.unreadable:
+                    raise
+                region.leave_out(at)
+                self.folder.skip(self.inputs[region.files[at].name], str(error))
+        return members
+
+    def _write(self, jobs: list[tuple[Imagery, Ground]], levels: Path, scratch: TemporaryDirectory) -> None:
+        with writing(self.folder.out), scratch:
+            for alone, ground in jobs:
+                write_map(self.folder, self.inputs[alone.files[0].name], alone, levels, ground)
+
+    def _unfinished(self, sheet: Sheet) -> list[int]:
+        photos = {at: self.inputs[sheet.region.files[at].name] for at in sheet.members}
+        return [at for at in sheet.members if not self.folder.is_done(photos[at], self._context(sheet, at))]
+
+    def _context(self, sheet: Sheet, at: int) -> list[str]:
+        return [self.fingerprint(sheet.region.files[each]) for each in (at, *sheet.region.neighbours(at))]
+
+    def _fingerprint(self, file: Raster) -> str:
+        parts = (Path(part) for part in file.parts if not part.lower().endswith(VIEWERS_FILES))
+        contents = [self.folder.content(part) for part in parts if part.is_file()]
+        return digest(contents, file.grid.crs.to_wkt(), list(file.grid.transform), repr(file.bands))
+
+    def _ground(self, sheet: Sheet, at: int) -> Ground:
+        file = sheet.region.files[at]
+        return Ground(
+            crs=file.grid.crs.to_wkt(),
+            transform=list(file.grid.transform)[:6],
+            resolution=file.grid.resolution,
+            seen_at=sheet.region.grid.resolution,
+            is_too_coarse=is_too_coarse(file, self.settings),
+            context=self._context(sheet, at),
+        )
+
+
+def _describe(files: list[Raster], settings: Settings) -> None:
+    finest, coarsest = (f"{pick(file.grid.resolution for file in files):.3g}" for pick in (min, max))
+    own = finest if finest == coarsest else f"{finest} to {coarsest}"
+    if not settings.resolution:
+        log.info("Imagery of %s m a pixel. The run's tiles stated no resolution to resample it to.", own)
+        return
+    log.info(
+        "Imagery of %s m a pixel, resampled to the run's %.3g m where it differs.", own, settings.resolution
+    )
+    if coarse := [file.name for file in files if is_too_coarse(file, settings)]:
+        log.warning(
+            "Files over %d times coarser than that are not resampled, and their outlines are not to be "
+            "trusted: %d, such as %s. Use finer imagery, or train a run on imagery like theirs.",
+            *(MAX_ENLARGEMENT, len(coarse), coarse[0]),
+        )
