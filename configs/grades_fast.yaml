@@ -1,21 +1,22 @@
 # The recommended recipe: frozen DINOv2 tokens in and around each outline, after and before. See docs/grades.md.
 task: grades
 trainer:
-  max_epochs: 20
+  max_epochs: 15
 model:
   standardise: true
-  penalty: 300
+  penalty: 0.5
+  intact: 0.2
   keep: last
-  lr: 1.0e-3
+  lr: 2.0e-2
   weight_decay: 0
   schedule: cosine
 data:
   classes: grades4
   embedder: facebook/dinov2-small
-  token_depths: [0.5, 0.75]
+  token_depths: [0.5, 0.67]
   side: 84
-  span: 48
-  context: 2
+  span: 64
+  context: 3
   use_before: true
   turns: true
   views: 2

@@ -8,7 +8,7 @@ import numpy as np
 
 from damageseg.classes import Scheme
 from damageseg.data.base import SPLITS, TaskData, check_range, global_seed
-from damageseg.data.drawing import draw_groups, undersample
+from damageseg.data.drawing import balancing_weights, draw_groups, undersample
 from damageseg.data.items import Cached, Group, ScoredGroups, TrainingItems, cache_features, cache_pixels
 from damageseg.data.segmentation import FORWARD_SHARE
 from damageseg.errors import UserError, bullets
@@ -36,7 +36,6 @@ class ClassificationData(TaskData):
     shape: tuple[int, int]  # an item's images: how many, and their side
 
     training: TrainingItems
-    loss_weights: np.ndarray
 
     def __init__(
         self,
@@ -157,10 +156,10 @@ class ClassificationData(TaskData):
             raise UserError(f"Training needs two classes, but has no {self.item} of {absent}. Label some.")
         if absent:
             log.warning("Training has no %s of %s, so it cannot learn that.", self.item, absent)
-        weights = np.array([entry.weight for entry in self.scheme.classes])
+        weights = np.array([entry.weight for entry in self.scheme.classes])[items.labels]
         if self.balance == "weights":
-            weights = weights / np.maximum(counts, 1)
-        self.loss_weights = weights / weights[items.labels].mean()
+            weights = weights * balancing_weights(items.labels, items.subsets())
+        items.weights = (weights / weights.mean()).astype(np.float32)
 
     def scoring_cost(self) -> float:
         scored = sum(len(group.labels) for group in self.splits["val"])

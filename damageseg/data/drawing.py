@@ -1,5 +1,6 @@
-"""Random draws that look at the classes: the groups that validate, and a balanced training set."""
+"""Choices that look at the classes: the groups that validate, and two ways to balance training."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,24 +8,33 @@ import numpy as np
 from damageseg.data.items import Group
 
 TRIES = 200
+FEW = 10  # a subset with fewer items of a class counts for less, since their labels may be wrong
 
 
 def draw_groups(groups: Sequence[Group], share: float, seed: int) -> list[Group]:
-    """Whole groups that hold as near to `share` of every class as chance finds, and never all of them.
+    """Whole groups, as near to `share` of each class in each subset as chance finds, and never all groups.
 
-    One tile can hold most of a class, and a plain draw would then leave training without it.
+    One tile can hold most of a class or all of a disaster, and a plain draw would leave training without it.
     """
     if len(groups) < 2:
         return []
-    classes = max(group.labels.max() for group in groups) + 1
-    counts = np.array([np.bincount(group.labels, minlength=classes) for group in groups])
-    shares = counts[:, counts.any(0)] / counts.sum(0)[counts.any(0)]  # [groups, classes]
+    found = [Counter((group.subset or "", label) for label in group.labels.tolist()) for group in groups]
+    kinds = sorted(set().union(*found))
+    counts = np.array([[each[kind] for kind in kinds] for each in found])
+    shares = counts / counts.sum(0)  # [groups, kinds]
     rng, draws = np.random.default_rng(seed % 2**32), []
     for _ in range(TRIES):
         order = rng.permutation(len(groups))[:-1]
         misses = ((shares[order].cumsum(0) - share) ** 2).sum(1)  # of each number of groups
         draws.append((misses.min(), order[: misses.argmin() + 1]))
     return [groups[index] for index in min(draws, key=lambda draw: draw[0])[1]]
+
+
+def balancing_weights(labels: np.ndarray, subsets: np.ndarray) -> np.ndarray:
+    """Every class weighs the same, and within a class every subset does, more or less."""
+    _, cells, counts = np.unique([labels, subsets], axis=1, return_inverse=True, return_counts=True)
+    weights = 1 / (counts[cells] + FEW)
+    return weights / np.bincount(labels, weights)[labels]
 
 
 def undersample(labels: np.ndarray, seed: int) -> np.ndarray:

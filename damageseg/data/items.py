@@ -66,7 +66,9 @@ def cache_features(group: Group, views: Sequence[int | None], extract: Extractor
 
 
 class TrainingItems(Dataset):
-    """Gives features and a label, or images, an outline and a label."""
+    """Gives an item's features, or its images and outline; then its label and its weight in the loss."""
+
+    weights: np.ndarray
 
     def __init__(self, entries: Sequence[Cached], frozen: bool) -> None:
         self.entries, self.frozen = entries, frozen
@@ -77,6 +79,11 @@ class TrainingItems(Dataset):
 
     def keep(self, chosen: np.ndarray) -> None:
         self.labels, self.places = self.labels[chosen], self.places[chosen]
+
+    def subsets(self) -> np.ndarray:
+        """A number for each item's subset."""
+        names = [group.subset or "" for group, _ in self.entries]
+        return np.unique(names, return_inverse=True)[1][self.places[:, 0]]
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -89,7 +96,7 @@ class TrainingItems(Dataset):
         inputs = (
             [np.array(stored[seed % len(stored), item])] if self.frozen else group.cut(stored, item, seed)
         )
-        return *inputs, self.labels[index]
+        return *inputs, self.labels[index], self.weights[index]
 
     def feature_moments(self) -> tuple[np.ndarray, np.ndarray]:
         """Each feature's mean and standard deviation."""

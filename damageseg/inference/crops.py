@@ -58,6 +58,8 @@ class Framing:
         extent = size - 2 * reach
         windows = [read(slice(top, top + size), slice(left, left + size)) for read in self.readers(scene)]
         x, y = _clear_place(*windows[0], extent, reach, rng) if reach else (0, 0)
+        if self.context:  # black would outweigh the building
+            windows = [(_filled(rgb, valid), valid) for rgb, valid in windows]
         blend = cv2.INTER_AREA if extent > self.side else cv2.INTER_CUBIC
         images = [
             cv2.resize(rgb[y : y + extent, x : x + extent], (self.side, self.side), interpolation=blend)
@@ -94,6 +96,13 @@ def draw_outline(building: Building, corner: tuple[int, int], extent: int, side:
     rings = [((ring - corner) * side / extent - 0.5) * 2**SUBPIXEL_BITS for ring in building.rings]
     blank = np.zeros((side, side), np.uint8)
     return cv2.fillPoly(blank, [ring.round().astype(np.int32) for ring in rings], [255], shift=SUBPIXEL_BITS)
+
+
+def _filled(rgb: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """With the mean colour where there is no data."""
+    if valid.all():
+        return rgb
+    return np.where(valid[..., None], rgb, np.array(cv2.mean(rgb, valid.view(np.uint8))[:3], np.uint8))
 
 
 def _clear_place(

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 NAME = "damageseg"
+FEW_TOKENS = 128  # with fewer, a loop over the heads costs more than it saves
 
 
 def use_quick_attention(model: Any) -> None:
@@ -26,7 +27,7 @@ def attend(
 ) -> tuple[Tensor, None]:
     """[N,heads,tokens,C] each, to [N,tokens,heads,C]."""
     plain_cpu = query.is_cpu and not torch.cpu.get_capabilities().get("amx_bf16")
-    if plain_cpu and query.dtype == torch.bfloat16 and mask is None:
+    if plain_cpu and query.dtype == torch.bfloat16 and mask is None and query.shape[2] > FEW_TOKENS:
         # One head at a time, so that its scores stay in the processor's cache.
         heads = zip((query * scaling).flatten(0, 1), key.flatten(0, 1), value.flatten(0, 1), strict=True)
         attended = torch.stack([(q @ k.mT).softmax(-1) @ v for q, k, v in heads]).view(query.shape)

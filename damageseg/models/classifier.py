@@ -31,8 +31,9 @@ class Head(nn.Module):
         nn.init.zeros_(self.linear.bias)
 
     def standardise(self, centre: np.ndarray, spread: np.ndarray) -> None:
+        """Features then have a length of about 1, so that one penalty and rate suit any width."""
         self.centre.copy_(torch.from_numpy(centre))
-        self.spread.copy_(torch.from_numpy(spread).clamp(min=MIN_SPREAD))
+        self.spread.copy_(torch.from_numpy(spread).clamp(min=MIN_SPREAD) * len(spread) ** 0.5)
 
     def forward(self, features: Tensor) -> Tensor:
         with torch.autocast(features.device.type, enabled=False):

@@ -9,15 +9,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d
 
+from damageseg.models.attention import use_quick_attention
 from damageseg.models.embedder import Embedder
 from damageseg.models.engine import CPU_BATCH_PIXELS
 from damageseg.models.runtime import Runtime, unit_pixels
 
 POOLING = 1  # the version of what `Features` computes
+PLAIN_VITS = ("dinov2", "deit", "vit")
 
 
 class Features(nn.Module):
-    """Images [N,T,S,S,3] and outlines [N,S,S], both uint8, to [N,width]. Only tokens use the outlines."""
+    """Images [N,T,S,S,3] and outlines [N,S,S], both uint8, to [N,width].
+
+    Tokens are averaged inside the outline and around it. A second image gives its difference from the first.
+    """
 
     def __init__(self, embedder: Embedder) -> None:
         super().__init__()
@@ -33,7 +38,13 @@ class Features(nn.Module):
             inside = avg_pool2d(outlines / 255, self.embedder.patch)  # [N,rows,columns]
             regions = torch.stack([inside, 1 - inside], 1) + 1e-6
             found = torch.einsum("nrhw,nthwc->ntrc", regions / regions.sum((2, 3), keepdim=True), found)
-        return found.flatten(1)
+        return torch.cat([found[:, :1], found[:, :1] - found[:, 1:]], 1).flatten(1)
+
+
+def unchanged(features: Tensor) -> Tensor:
+    """From the features of two images, those that the second would give if it were seen twice."""
+    first, difference = features.chunk(2, 1)
+    return torch.cat([first - difference, torch.zeros_like(difference)], 1)
 
 
 class Extractor:
@@ -44,7 +55,10 @@ class Extractor:
 
     @cached_property
     def graph(self) -> nn.Module:
-        return self.runtime.place(deepcopy(self.features))
+        features = deepcopy(self.features)
+        if features.embedder.description["backbone"]["config"].get("model_type") in PLAIN_VITS:
+            use_quick_attention(getattr(features.embedder, "encoder", features.embedder).model)
+        return self.runtime.place(features)
 
     @property
     def fingerprint(self) -> tuple[object, ...]:

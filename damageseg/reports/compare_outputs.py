@@ -64,7 +64,7 @@ def write_comparison(comparisons: Sequence[Comparison], out: Path) -> str:
 def _figures(cell: Cell) -> tuple[str, str]:
     """A cell's text, and its interval's."""
     if isinstance(cell, Estimate) and cell.value is not None:
-        form = "+z.3f" if cell.is_difference else ".3f"
+        form = "+.3f" if cell.is_difference else ".3f"  # -0.000 keeps the sign that the verdict rests on
         return f"{cell.value:{form}}", "" if cell.low is None else f"{cell.low:{form}} to {cell.high:{form}}"
     if isinstance(cell, str):
         return _one_line(cell), ""

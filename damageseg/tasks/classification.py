@@ -15,7 +15,7 @@ from damageseg.inference.classifier_scores import HEADLINE_SCORES, summarise_gro
 from damageseg.inference.scores import confusion_matrix
 from damageseg.models.backbones import find_backbone
 from damageseg.models.classifier import ClassificationModel, Classifier, Head, trainable_features
-from damageseg.models.features import Features
+from damageseg.models.features import Features, unchanged
 from damageseg.runs.folder import Run
 from damageseg.tasks.base import Schedule, TaskModule
 from damageseg.tasks.metrics import Confusions
@@ -34,6 +34,7 @@ class Classification(TaskModule):
         pretrained: bool = True,
         standardise: bool = False,
         penalty: float = 0.0,
+        intact: float = 0.0,
         keep: Literal["best", "last"] = "best",
         lr: float = 1e-3,
         weight_decay: float = 0.05,
@@ -46,6 +47,7 @@ class Classification(TaskModule):
             pretrained: Start the encoder from its published weights.
             standardise: Scale each frozen feature by its mean and spread in the training data.
             penalty: Holds the head near its starting weights; its pull fades as the data grows.
+            intact: Weight of an added lesson: an earlier image, seen unchanged, is of the first class.
             keep: The epoch whose weights the run keeps. `last` is safer where validation is small.
             lr: AdamW's learning rate.
             weight_decay: AdamW's weight decay.
@@ -53,8 +55,9 @@ class Classification(TaskModule):
         """
         super().__init__(lr, weight_decay, schedule)
         check_range("model.penalty", penalty, 0)
+        check_range("model.intact", intact, 0)
         self.encoder_name, self.pretrained, self.standardise = encoder, pretrained, standardise
-        self.penalty, self.keeps_last = penalty, keep == "last"
+        self.penalty, self.intact, self.keeps_last = penalty, intact, keep == "last"
         self.model: ClassificationModel
 
     def adopt(self, model: ClassificationModel, data: ClassificationData) -> None:
@@ -107,15 +110,17 @@ class Classification(TaskModule):
             self.network.head.standardise(*self.data.training.feature_moments())
 
     def training_step(self, batch: list[Tensor]) -> Tensor:
-        *inputs, labels = batch
+        *inputs, labels, weights = batch
         encoder, head = self.network.encoder, self.network.head
-        logits = head(encoder(*inputs) if encoder else inputs[0])
-        weights = torch.tensor(self.data.loss_weights, dtype=torch.float32, device=self.device)
-        entropy = cross_entropy(logits, labels, weights, reduction="none").mean()
-        penalty = (
-            self.penalty / len(self.data.training) * (head.linear.weight - head.anchor).square().sum() / 2
-        )
-        return self.log_loss({"loss": entropy + penalty, "cross_entropy": entropy}, len(labels))
+        features = encoder(*inputs) if encoder else inputs[0].float()
+        terms = {"cross_entropy": (weights * cross_entropy(head(features), labels, reduction="none")).mean()}
+        if self.intact and self.data.shape[0] == 2:
+            # Where a tile has one grade, the head would otherwise learn its streets and not its damage.
+            terms["intact"] = self.intact * cross_entropy(head(unchanged(features)), 0 * labels)
+        if self.penalty:
+            moved = (head.linear.weight - head.anchor).square().sum()
+            terms["penalty"] = self.penalty * moved / (2 * len(self.data.training))
+        return self.log_loss({"loss": torch.stack([*terms.values()]).sum(), **terms}, len(labels))
 
     def on_validation_epoch_start(self) -> None:
         self.extract = self.model.extractor(self.runtime)
