@@ -8,28 +8,29 @@ from pathlib import Path
 
 from benchmarks.harness import DAMAGESEG, Bench, Row, miou
 
-BATCH = 20
+BATCH, DRAWS = 20, 5
 
 
 def rows(bench: Bench) -> Iterator[Row]:
     source = bench.data / "facades"
     names = (source / "train.txt").read_text().split()
 
-    def fit(name: str, train: list[str], *flags: object) -> tuple[Path, Row]:
-        run, measured = bench.fit(name, "fast.yaml", bench.subset(f"{name}-data", source, train), *flags)
-        return run, {
-            "Photos": len(train),
-            "Chosen": name.split("-")[0],
-            "Val miou": f"{miou(run):.3f}",
-            "Seconds": f"{measured.seconds:.0f}",
-        }
+    def fit(name: str, train: list[str], *flags: object) -> Path:
+        return bench.fit(name, "fast.yaml", bench.subset(f"{name}-data", source, train), *flags)[0]
 
-    shuffled = random.Random(0).sample(names, len(names))
+    def row(photos: int, chosen: str, *runs: Path) -> Row:
+        return {"Photos": photos, "Chosen": chosen, "Val miou": ", ".join(f"{miou(run):.3f}" for run in runs)}
+
+    draws = [random.Random(seed).sample(names, len(names)) for seed in range(DRAWS)]
     for count in (10, 30):
-        yield fit(f"random-{count}", shuffled[:count])[1]
-    run, row = fit(f"random-{BATCH}", shuffled[:BATCH])
-    yield row
-    yield fit(f"random-{2 * BATCH}", shuffled[: 2 * BATCH], "--init_from", run)[1]
+        yield row(count, "at random", fit(f"random-{count}", draws[0][:count]))
+    firsts = [fit(f"first-{seed}", draw[:BATCH]) for seed, draw in enumerate(draws)]
+    yield row(BATCH, "at random", *firsts)
+    seconds = [
+        fit(f"second-{seed}", draw[: 2 * BATCH], "--init_from", firsts[seed])
+        for seed, draw in enumerate(draws)
+    ]
+    yield row(2 * BATCH, "at random", *seconds)
 
     (pool := bench.fresh("pool")).mkdir()
     for name in names:
@@ -40,6 +41,6 @@ def rows(bench: Bench) -> Iterator[Row]:
         return [file for file in zipfile.ZipFile(batch).namelist() if file.endswith(".jpg")]
 
     first = pick("first.zip", "--classes", source / "classes.yaml")
-    run, row = fit(f"picked-{BATCH}", first)
-    yield row
-    yield fit(f"picked-{2 * BATCH}", first + pick("second.zip", "--ckpt_path", run), "--init_from", run)[1]
+    yield row(BATCH, "by `pick`", run := fit("first-picked", first))
+    both = first + pick("second.zip", "--ckpt_path", run)
+    yield row(2 * BATCH, "by `pick`", fit("second-picked", both, "--init_from", run))

@@ -132,6 +132,13 @@ def rows(bench: Bench) -> Iterator[Row]:
     yield row(
         "Peer, masks only", seconds_per_photo(peer, sorted(many.iterdir())[:16], side), note=f"at {side} px"
     )
+    short, short_change = bundle(bench, training.short(bench, "facades")[0])
+    yield row(
+        "Short `fast` fit, int8 bundle",
+        through_cli(bench, short, many)[0],
+        through_python(short, many),
+        short_change,
+    )
     yield row(
         "`fast` int8 bundle, 12 MP photos",
         through_cli(bench, fast_bundle, scaled_photos(bench, 12, 4))[0],

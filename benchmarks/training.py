@@ -17,6 +17,10 @@ def fast(bench: Bench, dataset: str) -> tuple[Path, Measured]:
     return bench.fit(f"fast-{dataset}", "fast.yaml", bench.data / dataset, cold=True)
 
 
+def short(bench: Bench, dataset: str) -> tuple[Path, Measured]:
+    return bench.fit(f"short-{dataset}", "fast.yaml", bench.data / dataset, *SHORT, cold=True)
+
+
 def rows(bench: Bench) -> Iterator[Row]:
     def row(dataset: str, recipe: str, run: Path, measured: Measured) -> Row:
         figures = {"Val miou": f"{miou(run):.3f}", "Seconds": f"{measured.seconds:.0f}"}
@@ -24,8 +28,7 @@ def rows(bench: Bench) -> Iterator[Row]:
 
     for dataset in ("facades", "walls"):
         yield row(dataset, "`fast.yaml`", *fast(bench, dataset))
-        short = bench.fit(f"short-{dataset}", "fast.yaml", bench.data / dataset, *SHORT, cold=True)
-        yield row(dataset, f"`fast.yaml {' '.join(map(str, SHORT))}`", *short)
+        yield row(dataset, f"`fast.yaml {' '.join(map(str, SHORT))}`", *short(bench, dataset))
         yield row(dataset, "Peer: smp U-Net, ResNet-18", *peer(bench, dataset))
     small = ("--data.embedder", "facebook/dinov2-small")
     paper = bench.fit("paper-walls", "resnet_emb_3cls.yaml", bench.data / "walls", *small, cold=True)

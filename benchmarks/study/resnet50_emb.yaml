@@ -1,2 +1,1 @@
 base: resnet_emb_3cls.yaml
-model: {encoder: resnet18}

@@ -1,2 +1,0 @@
-base: resnet_3cls.yaml
-model: {encoder: resnet18}

@@ -1,0 +1,1 @@
+base: resnet_3cls.yaml
