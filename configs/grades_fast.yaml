@@ -5,7 +5,7 @@ trainer:
 model:
   standardise: true
   penalty: 0.5
-  intact: 0.2
+  intact: 0.1
   keep: last
   lr: 2.0e-2
   weight_decay: 0
@@ -13,8 +13,8 @@ model:
 data:
   classes: grades4
   embedder: facebook/dinov2-small
-  token_depths: [0.5, 0.67]
-  side: 84
+  token_depths: [0.5]
+  side: 168
   span: 64
   context: 3
   use_before: true

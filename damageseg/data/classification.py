@@ -88,10 +88,10 @@ class ClassificationData(TaskData):
             if name
             else None
         )
-        if self.embedder and (patch := self.embedder.patch) and self.shape[1] % patch:
+        if self.embedder and (step := 2 * self.embedder.patch) and self.shape[1] % step:
             raise UserError(
-                f"{self.embedder.name} needs a multiple of {patch} px. "
-                f"Try --data.side {-(-self.shape[1] // patch) * patch}."
+                f"{self.embedder.name} needs a multiple of {step} px. "
+                f"Try --data.side {-(-self.shape[1] // step) * step}."
             )
 
     def next_command(self, run: Run) -> str:

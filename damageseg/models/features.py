@@ -14,14 +14,15 @@ from damageseg.models.embedder import Embedder
 from damageseg.models.engine import CPU_BATCH_PIXELS
 from damageseg.models.runtime import Runtime, unit_pixels
 
-POOLING = 1  # the version of what `Features` computes
+POOLING = 2  # the version of what `Features` computes
 PLAIN_VITS = ("dinov2", "deit", "vit")
 
 
 class Features(nn.Module):
     """Images [N,T,S,S,3] and outlines [N,S,S], both uint8, to [N,width].
 
-    Tokens are averaged inside the outline and around it. A second image gives its difference from the first.
+    A second image gives its difference from the first. Tokens are averaged inside the outline and around it,
+    twice: for the whole crop at half its size, and for its middle at full size.
     """
 
     def __init__(self, embedder: Embedder) -> None:
@@ -29,16 +30,28 @@ class Features(nn.Module):
         self.embedder = embedder
 
     def width(self, images: int) -> int:
-        return images * self.embedder.width * (2 if self.embedder.patch else 1)
+        return images * self.embedder.width * (4 if self.embedder.patch else 1)
 
     def forward(self, images: Tensor, outlines: Tensor) -> Tensor:
-        pixels = unit_pixels(images.flatten(0, 1)).to(next(self.parameters()).dtype)
-        found = self.embedder(pixels).float().unflatten(0, images.shape[:2])
-        if self.embedder.patch:
-            inside = avg_pool2d(outlines / 255, self.embedder.patch)  # [N,rows,columns]
-            regions = torch.stack([inside, 1 - inside], 1) + 1e-6
-            found = torch.einsum("nrhw,nthwc->ntrc", regions / regions.sum((2, 3), keepdim=True), found)
+        pixels, items = unit_pixels(images.flatten(0, 1)), images.shape[:2]
+        if patch := self.embedder.patch:
+            tokens = self._embed(_far_and_near(pixels).flatten(0, 1)).unflatten(0, (*items, 2))
+            inside = avg_pool2d(_far_and_near(outlines / 255), patch)  # [N,2,rows,columns]
+            regions = torch.stack([inside, 1 - inside], 2) + 1e-6
+            found = torch.einsum("nzrhw,ntzhwc->ntzrc", regions / regions.sum((3, 4), keepdim=True), tokens)
+        else:
+            found = self._embed(pixels).unflatten(0, items)
         return torch.cat([found[:, :1], found[:, :1] - found[:, 1:]], 1).flatten(1)
+
+    def _embed(self, pixels: Tensor) -> Tensor:
+        return self.embedder(pixels.to(next(self.parameters()).dtype)).float()
+
+
+def _far_and_near(planes: Tensor) -> Tensor:
+    """[N,...,S,S] to [N,2,...,S/2,S/2]."""
+    side = planes.shape[-1] // 2
+    middle = slice(side // 2, side // 2 + side)
+    return torch.stack([avg_pool2d(planes, 2), planes[..., middle, middle]], 1)
 
 
 def unchanged(features: Tensor) -> Tensor:
