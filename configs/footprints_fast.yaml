@@ -1,7 +1,7 @@
 # Buildings from above, in minutes on a laptop: a light decoder on frozen DINOv2 tokens. See docs/footprints.md.
 task: footprints
 trainer:
-  max_epochs: 4
+  max_epochs: 2
 model:
   architecture: tokens
   encoder: null
@@ -13,8 +13,9 @@ model:
 data:
   classes: buildings
   embedder: facebook/dinov2-small # with a GPU, try facebook/dinov2-base or facebook/dinov2-large
-  token_depths: [0.5, 0.75]
-  resolution_range: [0.07, 0.3]
+  token_depths: [0.75, 1.0]
+  finest: 0.07
+  coarsest: 0.3
   window: 224
   stride: 200
   batch_size: 8

@@ -1,11 +1,13 @@
 """Arrays on disk, each made once and keyed by everything that went into it."""
 
+import shutil
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
+from rich.filesize import decimal
 
 from damageseg.files import atomic, cache_folder, digest
 
@@ -21,6 +23,10 @@ def cached(kind: str, key: object, make: Callable[[], np.ndarray]) -> Path:
             if not _intact(path):
                 _write(path, make())
     return path
+
+
+def cache_need(size: int) -> str:
+    return f"{decimal(size)} of cache, on a disk with {decimal(shutil.disk_usage(cache_folder()).free)} free"
 
 
 def load(path: Path) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The DataModule for tiles with building masks. It brings every tile to one ground resolution."""
 
 import logging
+import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from damageseg.data.base import check_range
+from damageseg.data.cache import cache_need
 from damageseg.data.datasets import TrainingWindows
 from damageseg.data.entries import Entry
 from damageseg.data.overhead import TileWindows, TokenTileWindows
@@ -34,7 +36,8 @@ class FootprintData(SegmentationData):
         group_by: str | None = None,
         split_seed: int | None = None,
         resolution: float | None = None,
-        resolution_range: tuple[float, float] = (0.1, 10.0),
+        finest: float = 0.1,
+        coarsest: float = 10.0,
         embedder: str | None = None,
         token_depths: list[float] | None = None,
         views: int | None = None,
@@ -52,8 +55,9 @@ class FootprintData(SegmentationData):
             empty: Whether tiles with no labels are empty (keep) or not labelled yet (skip).
             group_by: `folder` or a CSV that links tiles to places; a place stays in one split.
             split_seed: Seed of the 85:15 split, if not seed_everything.
-            resolution: Metres a pixel to work at. By default the tiles' median, kept within the range.
-            resolution_range: The finest and the coarsest resolution that is chosen by default.
+            resolution: Metres a pixel to work at. By default the tiles' median, within the next two.
+            finest: By default, finer tiles are scaled down to these metres a pixel.
+            coarsest: By default, coarser tiles are enlarged to these.
             embedder: The frozen ViT that gives the tokens: a transformers id, or a folder.
             token_depths: Embed a grid of tokens, from the blocks at these shares of the embedder's depth.
             views: With tokens, the augmented views of each tile to embed; by default fewer for more tiles.
@@ -72,8 +76,8 @@ class FootprintData(SegmentationData):
             workers=workers,
         )
         check_range("data.resolution", 1 if resolution is None else resolution, 0.001, 1000)
-        check_range("data.resolution_range", resolution_range[0], 0.001, resolution_range[1])
-        self.resolution, self.resolution_range = resolution, resolution_range
+        check_range("data.finest", finest, 0.001, coarsest)
+        self.resolution, self.finest, self.coarsest = resolution, finest, coarsest
 
     def _read(self) -> Labelled:
         labelled = super()._read()
@@ -89,8 +93,8 @@ class FootprintData(SegmentationData):
         earlier = self.earlier.settings if self.earlier else None
         resolution = self.resolution or (earlier.resolution if earlier else None)
         if stated:
-            usual, (finest, coarsest) = statistics.median_low(stated), self.resolution_range
-            resolution = resolution or float(f"{min(max(usual, finest), coarsest):.4g}")
+            usual = statistics.median_low(stated)
+            resolution = resolution or float(f"{min(max(usual, self.finest), self.coarsest):.4g}")
             zoom = usual / resolution
         elif self.resolution:
             raise UserError(
@@ -106,6 +110,14 @@ class FootprintData(SegmentationData):
         super().read(stage)
         scale = {name: getattr(self.settings, name) for name in ("max_side", "resolution", "zoom")}
         self.training_settings = replace(self.training_settings, **scale)
+
+    def setup(self, stage: str) -> None:
+        if stage == "fit" and not self.entries:
+            self.read(stage)
+            samples = self.labelled.splits["train"] + self.labelled.splits["val"]
+            sizes = (self.settings.working_size(sample.size, sample.resolution) for sample in samples)
+            log.info("The tiles take %s.", cache_need(4 * sum(map(math.prod, sizes))))  # RGB and the mask
+        super().setup(stage)
 
     def _embedded(self, entries: dict[str, list[Entry]]) -> dict[str, list[Entry]]:
         """Scored tiles are embedded window by window, as `predict` does it."""

@@ -42,6 +42,8 @@ class TileViews:
     Most mapped land has few roofs that nearly touch, too few to learn from how to keep them apart.
     """
 
+    most = 16
+
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.donors = [entry for entry in entries if (load(entry.mask) == 1).any()]
         sources = [(entry.pixels.stem, entry.mask.stem) for entry in self.donors]

@@ -1,7 +1,6 @@
 """Training on cached tokens. They cannot be augmented, so a few changed views of each photo are embedded."""
 
 import logging
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -11,14 +10,13 @@ from typing import Protocol
 import albumentations as A
 import cv2
 import numpy as np
-from rich.filesize import decimal
 
 from damageseg.data.augment import seed_transforms
-from damageseg.data.cache import cached, load
+from damageseg.data.cache import cache_need, cached, load
 from damageseg.data.datasets import TrainingWindows, Window
 from damageseg.data.entries import Entry
 from damageseg.data.samplers import Draw
-from damageseg.files import cache_folder, digest
+from damageseg.files import digest
 from damageseg.inference.settings import Settings
 from damageseg.inference.threads import ahead, photo_threads
 from damageseg.models.embedder import Embedder
@@ -27,7 +25,6 @@ from damageseg.progress import progress
 log = logging.getLogger(__name__)
 
 TOKEN_BUDGET = 450_000  # about a minute of embedding on a laptop
-MAX_VIEWS = 8
 ZOOM, COLOUR = (0.8, 1.4), 0.2
 
 
@@ -44,6 +41,7 @@ def over_whole_photos(settings: Settings) -> Settings:
 
 class Views(Protocol):
     key: str  # changes with anything that the views depend on, but for the photo itself
+    most: int  # of one photo, by default
 
     def __call__(self, entry: Entry, number: int) -> tuple[np.ndarray, np.ndarray]:
         """The pixels and mask of this view, at the entry's size."""
@@ -52,7 +50,7 @@ class Views(Protocol):
 class StreetViews:
     """Zoomed and recoloured. Odd ones are mirrored."""
 
-    key = digest(ZOOM, COLOUR)
+    key, most = digest(ZOOM, COLOUR), 8
 
     def __call__(self, entry: Entry, number: int) -> tuple[np.ndarray, np.ndarray]:
         transforms = A.Compose(
@@ -77,13 +75,9 @@ class StreetViews:
 def with_views(entries: list[Entry], views: int | None, embedder: Embedder, change: Views) -> list[Entry]:
     pixels = sum(entry.size[0] * entry.size[1] for entry in entries)
     tokens = pixels // embedder.patch**2
-    views = views or int(np.clip(round(TOKEN_BUDGET / tokens), 1, MAX_VIEWS))
-    log.info(
-        "Views of each training photo: %d. With their tokens they take %s of cache, on a disk with %s free.",
-        views,
-        decimal(views * (4 * pixels + 2 * embedder.width * tokens)),  # RGB and the mask; float16
-        decimal(shutil.disk_usage(cache_folder()).free),
-    )
+    views = views or int(np.clip(round(TOKEN_BUDGET / tokens), 1, change.most))
+    size = views * (4 * pixels + 2 * embedder.width * tokens)  # RGB and the mask; float16
+    log.info("Views of each training photo: %d. With their tokens they take %s.", views, cache_need(size))
     pairs = list(product(entries, range(views)))
     made = ahead(lambda pair: _view(change, *pair), pairs, photo_threads())
     return list(progress(made, "Making views", len(pairs)))
