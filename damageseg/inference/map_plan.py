@@ -1,5 +1,6 @@
 """Dividing georeferenced files into sheets of work, whose windows lie on one lattice wherever files touch."""
 
+import logging
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,7 +17,10 @@ from damageseg.formats.rasters import Raster
 from damageseg.inference.settings import Settings
 from damageseg.inference.windows import origins
 
+log = logging.getLogger(__name__)
+
 MAX_ENLARGEMENT = 10  # more would cost over a hundred times the time, and still show no roof
+COARSE_REMEDY = "Use finer imagery, or train a run on imagery like it."
 ALIKE = 1.05  # resolutions within this ratio share a lattice
 SHEET_SIDE = 4096  # pixels. Files smaller than this go together, or most of their windows would run twice.
 
@@ -114,6 +118,12 @@ class Sheet:
 
 
 def plan(files: Sequence[Raster], settings: Settings) -> list[Sheet]:
+    if coarse := [file.name for file in files if is_too_coarse(file, settings)]:
+        log.warning(
+            "Files over %d times coarser than the run's imagery: %d, such as %s. They are not resampled, "
+            "their masks are not to be trusted, and they give no outlines. %s",
+            *(MAX_ENLARGEMENT, len(coarse), coarse[0], COARSE_REMEDY),
+        )
     parts = _alike_parts(Imagery(files, Reader({})), settings) if files else ()
     return [sheet for part in parts for sheet in Region(part, settings).sheets()]
 

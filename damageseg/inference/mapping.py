@@ -9,13 +9,14 @@ import cv2
 import numpy as np
 
 from damageseg.classes import IGNORE, Scheme
+from damageseg.errors import UserError
 from damageseg.formats.imagery import Imagery
 from damageseg.formats.mask_rasters import BLOCK
 from damageseg.formats.outlines import Outlines
 from damageseg.formats.rasters import Raster
 from damageseg.inference.joining import FileOutlines, join_files
 from damageseg.inference.map_levels import BUILDING, read_levels, write_levels
-from damageseg.inference.map_plan import plan
+from damageseg.inference.map_plan import COARSE_REMEDY, is_too_coarse, plan
 from damageseg.inference.prediction import Prediction
 from damageseg.inference.segmenter import Segmenter, winner
 from damageseg.inference.threads import ahead, photo_threads
@@ -71,6 +72,11 @@ def _with_levels(segmenter: Segmenter, files: list[Raster]) -> Iterator[tuple[Im
 
 def find_buildings(segmenter: Segmenter, imagery: Imagery) -> Outlines:
     """The layer that `predict` writes: a polygon for each building, with its `area_m2` and `source`."""
+    if coarse := next((file for file in imagery.files if is_too_coarse(file, segmenter.settings)), None):
+        raise UserError(
+            f"{coarse.shown} has {coarse.grid.resolution:.3g} m a pixel, too coarse for a footprint model "
+            f"that learned {segmenter.settings.resolution:.3g} m. {COARSE_REMEDY}"
+        )
     found = (map_file(*each, segmenter.scheme).outlines for each in _with_levels(segmenter, imagery.files))
     return join_files(list(found))
 

@@ -51,7 +51,7 @@ def write_map(
     except UserError as error:
         folder.skip(photo, str(error))
         return
-    polygons = mapped.outlines.polygons
+    polygons = mapped.outlines.polygons[: 0 if ground.is_too_coarse else None]
     write_views(folder.out, files, picture, small_mask, scheme)
     write_text(folder.out / files.shapes, json.dumps(shapely.to_wkb(polygons, hex=True).tolist()))
     folder.record(

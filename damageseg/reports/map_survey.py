@@ -13,7 +13,7 @@ from damageseg.formats.imagery import Imagery
 from damageseg.formats.photo_search import PhotoFile
 from damageseg.formats.rasters import Raster
 from damageseg.inference.map_levels import write_levels
-from damageseg.inference.map_plan import MAX_ENLARGEMENT, Sheet, is_too_coarse, plan
+from damageseg.inference.map_plan import Sheet, is_too_coarse, plan
 from damageseg.inference.segmenter import Segmenter
 from damageseg.inference.settings import Settings
 from damageseg.progress import bars
@@ -38,9 +38,9 @@ class MapSurvey:
                 files.append(Raster.open(each.name, each.path))
             except UserError as error:
                 folder.skip(each, str(error))
-        self.sheets = sorted(plan(files, settings), key=lambda sheet: -sheet.area)
         if files:
             _describe(files, settings)
+        self.sheets = sorted(plan(files, settings), key=lambda sheet: -sheet.area)
 
     def run(self, segmenter: Segmenter, behind: Callable[..., None], rank: int, ranks: int) -> None:
         """Predict this rank's files that are still to do. `behind` calls a function in another thread."""
@@ -114,9 +114,3 @@ def _describe(files: list[Raster], settings: Settings) -> None:
     log.info(
         "Imagery of %s m a pixel, resampled to the run's %.3g m where it differs.", own, settings.resolution
     )
-    if coarse := [file.name for file in files if is_too_coarse(file, settings)]:
-        log.warning(
-            "Files over %d times coarser than that are not resampled, and their outlines are not to be "
-            "trusted: %d, such as %s. Use finer imagery, or train a run on imagery like theirs.",
-            *(MAX_ENLARGEMENT, len(coarse), coarse[0]),
-        )

@@ -67,7 +67,7 @@ def _ground(results: Results) -> dict[str, Any]:
     return {
         "buildings": len(results.layer),
         "built": sum(map(sum, areas.values())),
-        "mapped": sum(sum(record.pixels) * ground.resolution**2 for record, ground in grounds),
+        "mapped": sum(sum(r.pixels) * each.resolution**2 for r, each in grounds if not each.is_too_coarse),
         "too_coarse": [record.name for record, ground in grounds if ground.is_too_coarse],
         "overviews": [(view, sum(len(areas[name]) for name in view.names)) for view in overviews],
         "unshown": sum(not record.is_blank for record in results.maps) - sum(len(v.names) for v in overviews),

@@ -146,7 +146,10 @@ def test_the_network_sees_the_runs_resolution(tmp_path, out, caplog, resolution,
 def test_imagery_far_too_coarse_is_not_enlarged_and_is_flagged(tmp_path, out, caplog):
     path = write_raster(tmp_path / "town.tif", painted(town()), PLACE @ Affine.scale(600))
     survey(out, path, segmenter=(counted := model()))
-    assert counted.engine.windows <= 6 * 4
+    assert counted.engine.windows <= 6 * 4 and not areas(out)
+    assert rows(out / "summary.csv")["town.tif"]["buildings"] == ""
+    with pytest.raises(UserError, match="300 m a pixel, too coarse"):
+        find_buildings(counted, Imagery.open(path))
     assert (
         "not to be trusted" in caplog.text and "to be trusted: town.tif" in (out / "report.html").read_text()
     )

@@ -89,7 +89,8 @@ function show(at) {
     return make("li", {}, make("span", { className: `swatch class-${id}` }), name, make("small", {}, percent(photo.shares[id]) + regions));
   }));
   byId("details").textContent = [
-    photo.share === null ? "Not assessed: too little of a building is in view" : `${measure} ${percent(photo.share)}`,
+    photo.share !== null ? `${measure} ${percent(photo.share)}`
+      : `Not assessed: ${photo.ground ? "no data, or too coarse" : "too little of a building is in view"}`,
     `Uncertainty ${percent(photo.uncertainty)}`,
     `${photo.size.join(" × ")} pixels`,
     photo.ground,
