@@ -25,7 +25,7 @@ class Strips:
     """A `WindowSource` that reads each row of windows while the network is busy with the one before."""
 
     def __init__(self, sheet: Sheet, xs: list[int], ys: list[int]) -> None:
-        imagery, region = sheet.imagery, sheet.region
+        imagery, region = sheet.open(), sheet.region
         self.sheet, self.left, self.shape = sheet, xs[0], (region.grid.height, region.grid.width)
 
         def read(y: int) -> np.ndarray:

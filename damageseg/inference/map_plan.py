@@ -11,9 +11,10 @@ from itertools import count, product
 import numpy as np
 import shapely
 
+from damageseg.formats.bands import Limits
 from damageseg.formats.imagery import Imagery
 from damageseg.formats.mosaics import Reader
-from damageseg.formats.rasters import Raster
+from damageseg.formats.rasters import Raster, shared_limits
 from damageseg.inference.settings import Settings
 from damageseg.inference.windows import origins
 
@@ -49,16 +50,9 @@ class Region:
         self.unreadable: set[int] = set()
 
     @cached_property
-    def imagery(self) -> Imagery:
-        """Scaled by its own values, whatever lies elsewhere."""
-        return Imagery([file for at, file in enumerate(self.files) if at not in self.unreadable])
-
-    def alone(self, at: int) -> Imagery:
-        return self.imagery.only([self.files[at]])
-
-    def leave_out(self, at: int) -> None:
-        self.unreadable.add(at)
-        vars(self).pop("imagery", None)
+    def limits(self) -> dict[str, Limits]:
+        """It is scaled by its own values, whatever lies elsewhere."""
+        return shared_limits([file for at, file in enumerate(self.files) if at not in self.unreadable])
 
     def origins_over(self, starts: list[int], low: float, high: float) -> list[int]:
         return starts[bisect_right(starts, low - self.window) : bisect_left(starts, high)]
@@ -108,13 +102,16 @@ class Sheet:
     def corners(self) -> set[tuple[int, int]]:
         return {corner for at in self.members for corner in product(*self.region.windows(at))}
 
-    @property
-    def imagery(self) -> Imagery:
-        """Its own files, over their neighbours."""
+    def open(self) -> Imagery:
+        """Its own files, over their neighbours. They stay open only as long as the result lives."""
         region = self.region
         around = {other for at in self.members for other in region.neighbours(at)}
         others = sorted(around - {*self.members} - region.unreadable)
-        return region.imagery.only([region.files[at] for at in (*self.members, *others)])
+        return Imagery([region.files[at] for at in (*self.members, *others)], Reader(region.limits))
+
+    def open_each(self) -> list[Imagery]:
+        imagery = self.open()
+        return [imagery.only([self.region.files[at]]) for at in self.members]
 
 
 def plan(files: Sequence[Raster], settings: Settings) -> list[Sheet]:

@@ -66,8 +66,7 @@ def _with_levels(segmenter: Segmenter, files: list[Raster]) -> Iterator[tuple[Im
     for sheet in progress(plan(files, segmenter.settings), "Finding buildings"):
         with TemporaryDirectory(prefix="damageseg-") as scratch:
             write_levels(levels := Path(scratch, "levels.tif"), sheet, segmenter)
-            for at in sheet.members:
-                yield sheet.region.alone(at), levels
+            yield from ((alone, levels) for alone in sheet.open_each())
 
 
 def find_buildings(segmenter: Segmenter, imagery: Imagery) -> Outlines:

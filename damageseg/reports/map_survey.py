@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 
 from damageseg.errors import UserError
 from damageseg.files import digest
-from damageseg.formats.imagery import Imagery
 from damageseg.formats.photo_search import PhotoFile
 from damageseg.formats.rasters import Raster
 from damageseg.inference.map_levels import write_levels
@@ -56,8 +55,7 @@ class MapSurvey:
                 scratch = TemporaryDirectory(dir=self.folder.out / SCRATCH)
                 levels = Path(scratch.name, "levels.tif")
                 done = self._predict(sheet, segmenter, levels, partial(display.advance, bar))
-                jobs = [(sheet.region.alone(at), self._ground(sheet, at)) for at in done]
-                behind(self._write, jobs, levels, scratch)
+                behind(self._write, replace(sheet, members=done), levels, scratch)
 
     def _predict(
         self, sheet: Sheet, segmenter: Segmenter, levels: Path, advance: Callable[[float], None]
@@ -72,14 +70,15 @@ class MapSurvey:
                 named = (at for at, file in enumerate(region.files) if f"{file.shown} cannot" in str(error))
                 if (at := next(named, None)) is None or at in region.unreadable:
                     raise
-                region.leave_out(at)
+                region.unreadable.add(at)
                 self.folder.skip(self.inputs[region.files[at].name], str(error))
         return members
 
-    def _write(self, jobs: list[tuple[Imagery, Ground]], levels: Path, scratch: TemporaryDirectory) -> None:
+    def _write(self, sheet: Sheet, levels: Path, scratch: TemporaryDirectory) -> None:
         with writing(self.folder.out), scratch:
-            for alone, ground in jobs:
-                write_map(self.folder, self.inputs[alone.files[0].name], alone, levels, ground)
+            for at, alone in zip(sheet.members, sheet.open_each() if sheet.members else (), strict=True):
+                photo = self.inputs[sheet.region.files[at].name]
+                write_map(self.folder, photo, alone, levels, self._ground(sheet, at))
 
     def _unfinished(self, sheet: Sheet) -> list[int]:
         photos = {at: self.inputs[sheet.region.files[at].name] for at in sheet.members}

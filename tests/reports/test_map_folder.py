@@ -2,8 +2,10 @@
 
 import logging
 import shutil
+from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 import rasterio
 import shapely
@@ -13,6 +15,7 @@ from map_makers import (
     PLACE,
     TRUE_AREA,
     UTM,
+    RedRoofs,
     burned_back,
     model,
     painted,
@@ -49,12 +52,8 @@ def test_a_raster_gives_a_cog_on_its_grid_and_polygons_in_their_place(tmp_path, 
     assert survey(out, write_raster(tmp_path / "town.tif", painted(town()))) == 0
     with rasterio.open(mask := out / "masks/town.tif") as file:
         assert (file.crs, file.transform, file.nodata) == (UTM, PLACE, 255)
-        assert file.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG" and file.colormap(1)[1] == (
-            255,
-            145,
-            0,
-            255,
-        )
+        assert file.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG"
+        assert file.colormap(1)[1] == (*model().scheme.palette[1], 255)
         np.testing.assert_array_equal(file.read(1), town())
     shapes, columns, crs = read_layer(out / "buildings.gpkg")
     plain = shapely.equals(shapes, shapely.box(EAST + 5, NORTH - 12.5, EAST + 20, NORTH - 2.5))
@@ -253,3 +252,17 @@ def test_photos_and_imagery_share_a_folder(tmp_path, out):
     np.testing.assert_array_equal(Image.open(out / "masks/a/tile.png"), read_mask(out / "masks/a/=ortho.tif"))
     annotations = (out / "annotations.xml").read_text()
     assert "tile.png" in annotations and "ortho" not in annotations
+
+
+def test_files_are_closed_as_they_are_done(tmp_path, out):
+    class Watching(RedRoofs):
+        def scene(self, pixels):  # it also stands for a network that takes one
+            counts.append(sum(str(tmp_path) in file.path for file in psutil.Process().open_files()))
+            return pixels
+
+    counts = []
+    for number in range(12):
+        place = Affine.translation(1000 * number, 0) @ PLACE
+        write_raster(tmp_path / f"in/{number}.tif", painted(town())[:, :32, :56], place)
+    survey(out, tmp_path / "in", segmenter=replace(model(), engine=Watching()))
+    assert max(counts) < 10 and areas(out) == pytest.approx([150] * 12, rel=0.005)
