@@ -14,7 +14,7 @@ RECIPES = {
     "fast": ("grades_fast.yaml",),
     "fast-after": ("grades_fast.yaml", "--data.use_before", "false"),
     "dinov2-frozen": ("grades_dinov2_frozen.yaml", "--data.views", 1),
-    "dinov2": ("grades_dinov2.yaml", "--trainer.max_epochs", 1, "--trainer.limit_train_batches", 30),
+    "dinov2": ("grades_dinov2.yaml", "--trainer.max_steps", 10, "--trainer.limit_val_batches", 0),
 }
 TIMED_SECONDS = 5
 

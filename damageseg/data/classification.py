@@ -8,7 +8,7 @@ import numpy as np
 
 from damageseg.classes import Scheme
 from damageseg.data.base import SPLITS, TaskData, check_range, global_seed
-from damageseg.data.drawing import balancing_weights, draw_groups, undersample
+from damageseg.data.drawing import assign_splits, balancing_weights, undersample
 from damageseg.data.items import Cached, Group, ScoredGroups, TrainingItems, cache_features, cache_pixels
 from damageseg.data.segmentation import FORWARD_SHARE
 from damageseg.errors import UserError, bullets
@@ -35,6 +35,7 @@ class ClassificationData(TaskData):
     inputs: dict[str, Any]  # plain values that a run stores, to make its images in the same way again
     shape: tuple[int, int]  # an item's images: how many, and their side
 
+    embedder: Embedder | None = None
     training: TrainingItems
 
     def __init__(
@@ -73,21 +74,21 @@ class ClassificationData(TaskData):
                 f"--data.classes has the classes {', '.join(self.scheme.names)}, but the run has "
                 f"{', '.join(self.trained.scheme.names)}. Leave it out to use the run's."
             )
-        self.splits = self._split(declared, stage)
+        earlier = self.earlier_split
+        self.splits = assign_splits(declared, earlier, self.val_share, global_seed(), testing=stage == "test")
+        scored = (group for split in SPLITS[stage] if split != "train" for group in self.splits[split])
+        if seen := sum(earlier.get(group.digest) == "train" for group in scored):
+            log.warning("The run trained on %d of the scored %s, which flatters it.", seen, self.unit)
         if empty := [split for split in SPLITS[stage] if not self.splits[split]]:
             counts = ", ".join(f"{len(groups)} {split}" for split, groups in self.splits.items())
             raise UserError(
                 f"The {empty[0]} split of {', '.join(map(str, self.roots))} is empty "
                 f"({self.unit}: {counts}). {self.remedy(empty[0])}"
             )
-        model, name = self.trained or self.earlier, self.embedder_name
-        self.embedder: Embedder | None = (
-            model.embedder
-            if model
-            else load_embedder(name, self.token_depths, self.shape[1])
-            if name
-            else None
-        )
+        if model := self.trained or self.earlier:
+            self.embedder = model.embedder
+        elif self.embedder_name:
+            self.embedder = load_embedder(self.embedder_name, self.token_depths, self.shape[1])
         if self.embedder and (step := 2 * self.embedder.patch) and self.shape[1] % step:
             raise UserError(
                 f"{self.embedder.name} needs a multiple of {step} px. "
@@ -99,24 +100,6 @@ class ClassificationData(TaskData):
 
     def remedy(self, empty: str) -> str:
         return f"Label more {self.unit}."
-
-    def _split(self, declared: dict[Group, str | None], stage: str) -> dict[str, list[Group]]:
-        """As the dataset says, else as the earlier run had it, else by a draw."""
-        before = {group: self.earlier_split.get(group.digest) for group in declared}
-        chosen = {group: split or before[group] for group, split in declared.items()}
-        new = [group for group, split in chosen.items() if split is None]
-        if stage == "test" and "test" not in chosen.values():
-            chosen |= dict.fromkeys(new, "test")
-        elif "val" not in chosen.values():
-            spare = new if len(new) > 1 else [group for group in chosen if chosen[group] in (None, "train")]
-            chosen |= dict.fromkeys(draw_groups(spare, self.val_share, global_seed()), "val")
-        splits = {
-            name: [g for g in chosen if (chosen[g] or "train") == name] for name in ("train", "val", "test")
-        }
-        scored = (group for name in SPLITS[stage] if name != "train" for group in splits[name])
-        if seen := sum(before[group] == "train" for group in scored):
-            log.warning("The run trained on %d of the scored %s, which flatters it.", seen, self.unit)
-        return splits
 
     def setup(self, stage: str) -> None:
         for split in SPLITS.get(stage, ()):

@@ -1,14 +1,32 @@
 """Choices that look at the classes: the groups that validate, and two ways to balance training."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from damageseg.data.items import Group
+from damageseg.formats.sample import SPLITS
 
 TRIES = 200
 FEW = 10  # a subset with fewer items of a class counts for less, since their labels may be wrong
+
+
+def assign_splits(
+    declared: Mapping[Group, str | None], earlier: Mapping[str, str], share: float, seed: int, testing: bool
+) -> dict[str, list[Group]]:
+    """As the dataset says, else as the earlier run had it, else by a draw.
+
+    Where there is no test split, testing takes all that the run has not met.
+    """
+    chosen = {group: split or earlier.get(group.digest) for group, split in declared.items()}
+    new = [group for group, split in chosen.items() if split is None]
+    if testing and "test" not in chosen.values():
+        chosen |= dict.fromkeys(new, "test")
+    elif "val" not in chosen.values():
+        spare = new if len(new) > 1 else [group for group in chosen if chosen[group] != "test"]
+        chosen |= dict.fromkeys(draw_groups(spare, share, seed), "val")
+    return {name: [group for group in chosen if (chosen[group] or "train") == name] for name in SPLITS}
 
 
 def draw_groups(groups: Sequence[Group], share: float, seed: int) -> list[Group]:
