@@ -32,7 +32,7 @@ def reading(shown: object) -> Iterator[None]:
             warnings.simplefilter("ignore")  # of open rings, measures and repeated ids, all dealt with
             yield
     except (DataSourceError, DataLayerError, UnicodeError) as error:
-        raise unreadable(shown, error) from error
+        raise unreadable(shown, error, "a layer of polygons, with all its files,") from error
 
 
 def read_file(source: str) -> Layer:
@@ -41,9 +41,19 @@ def read_file(source: str) -> Layer:
     path = Path(name).expanduser().absolute()
     if not path.exists():
         raise UserError(f"{name}: no such file. Give a GeoJSON file, a GeoPackage or a Shapefile.")
+    if path.suffix.lower() == ".shp" and _is_cut_short(path):
+        raise UserError(f"{name} is cut short, so buildings are missing. Copy it again from its source.")
+    if {";", "!"} & set(str(path)):  # pyogrio would cut the name there, unless it is one of GDAL's own
+        path = Path(f"/vsisubfile/0,{path}")
     with reading(name):
         layer = choose_layer(path, layer, name, f"'{name}{LAYER_MARK}NAME'")
         return read_layer(path, layer)
+
+
+def _is_cut_short(shapefile: Path) -> bool:
+    """GDAL would give the lost shapes as empty ones. The header states the length, in 16-bit words."""
+    with shapefile.open("rb") as file:
+        return 2 * int.from_bytes(file.read(28)[24:]) > shapefile.stat().st_size
 
 
 def choose_layer(source: Path | str, wanted: str, shown: str, example: str) -> str:

@@ -122,7 +122,8 @@ def write_outlines(path: Path, outlines: Outlines) -> None:
     else:
         outlines = outlines.to_crs(WGS84)
         options = {"driver": "GeoJSON", "layer_options": {"RFC7946": "YES", "COORDINATE_PRECISION": "9"}}
-    shapes = np.where(shapely.is_empty(outlines.geometries), None, outlines.geometries)
+    shapes = outlines.geometries.copy()
+    shapes[shapely.is_empty(shapes)] = None
     kinds = set(shapely.get_type_id(shapes).tolist()) - {Kind.MISSING, Kind.POLYGON}
     kind = "Polygon" if not kinds else "MultiPolygon" if kinds == {Kind.MULTIPOLYGON} else "Unknown"
     content = io.BytesIO()  # GDAL wants a file's true suffix, which the scratch file lacks

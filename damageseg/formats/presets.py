@@ -25,7 +25,7 @@ PRESETS = {
     "buildings": Scheme(
         (
             SchemeClass("background", GREY),
-            SchemeClass("building", ORANGE, role="structure"),
+            SchemeClass("building", BLUE, role="structure"),
         )
     ),
     # Roads have no role, so that the damage share is one of buildings.

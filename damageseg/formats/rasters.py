@@ -37,12 +37,12 @@ def reading(shown: object) -> Iterator[None]:
         with rasterio.Env():  # GDAL's own messages go to the log, and not to the terminal
             yield
     except (RasterioError, CRSError, CPLE_BaseError) as error:
-        raise unreadable(shown, error.__cause__ or error) from error
+        raise unreadable(shown, error.__cause__ or error, "imagery, such as a GeoTIFF,") from error
 
 
-def unreadable(shown: object, error: BaseException) -> UserError:
+def unreadable(shown: object, error: BaseException, wanted: str) -> UserError:
     cause = " ".join(NOT_FOR_USERS.sub("", str(error)).split()).strip(" .,")
-    return UserError(f"{shown} cannot be read: {cause}. Check that it opens in QGIS.")
+    return UserError(f"{shown} cannot be read: {cause}. Give {wanted} that opens in QGIS.")
 
 
 @dataclass(frozen=True)

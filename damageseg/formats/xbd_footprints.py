@@ -3,6 +3,7 @@
 from typing import Any
 
 from damageseg.errors import require
+from damageseg.formats.names import within
 from damageseg.formats.sample import Dataset, Sample
 from damageseg.formats.shapes import Polygon
 from damageseg.formats.tree import Tree
@@ -13,7 +14,8 @@ SPLITS = {"train": "train", "tier3": "train", "test": "test", "hold": "test"}
 
 
 def read(tree: Tree) -> Dataset | None:
-    if not any(files.labels for files in tile_files(tree)):
+    labelled = (file for files in tile_files(tree) for file in files.labels.values())
+    if not any(within(file, ("labels",)) for file in labelled):  # LabelMe's files lie beside the images
         return None
     require("geo", "rasterio", "shapely")
     import shapely

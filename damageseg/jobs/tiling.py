@@ -25,7 +25,7 @@ from damageseg.progress import progress
 log = logging.getLogger(__name__)
 
 WMS_METRES = 0.3
-SIZES, ENOUGH_TILES = (512, 256, 128), 12  # fewer cannot be split with a gap
+SIZES, ENOUGH_TILES = (512, 256, 128, 64), 12  # fewer cannot be split with a gap
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def open_sites(
         raise UserError(f"{wms} is a WMS, and cannot be joined with other imagery. Make a dataset of each.")
     imagery = None if wms else Imagery.open([Path(source).expanduser() for source in sources])
     mapped = _polygons(aoi, None) if aoi else None
-    outlines = _polygons(footprints, mapped or (imagery and Outlines(imagery.footprints(WGS84))))
+    outlines = _polygons(footprints, mapped or (Outlines(imagery.footprints(WGS84)) if imagery else None))
     mapped = mapped or extent(outlines)
     if imagery is None:
         assert wms

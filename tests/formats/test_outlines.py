@@ -28,6 +28,14 @@ def test_areas_are_true_and_places_agree_in_any_crs(tmp_path, name, crs):
     assert outlines.to_crs(CRS.from_string(UTM)).geometries[0].hausdorff_distance(house(0, 0)) < 0.01
 
 
+@pytest.mark.parametrize("suffix", [".geojson", ".gpkg", ".shp"])
+def test_any_folder_name_will_do(tmp_path, suffix):
+    (tmp_path / "plain").mkdir()
+    write_layer(tmp_path / "plain" / f"a{suffix}", [house(0, 0)], kind="Polygon")
+    folder = (tmp_path / "plain").rename(tmp_path / "Київ; new! #1")
+    assert read_outlines(folder / f"a{suffix}").geometries[0].equals(house(0, 0))
+
+
 def test_broken_shapes_are_repaired_and_counted_and_none_is_dropped(tmp_path):
     ring = SQUARE["coordinates"][0]
     geometries = [
@@ -108,6 +116,13 @@ def test_a_missing_or_false_crs_is_named(tmp_path):
         read_outlines(tmp_path / "a.shp")
     with pytest.raises(UserError, match="claims longitudes"):
         read_outlines(write_features(tmp_path / "a.geojson", [shapely.geometry.mapping(house(0, 0))]))
+
+
+def test_a_file_that_is_cut_short_is_refused(tmp_path):
+    path = write_layer(tmp_path / "a.shp", [house(0, 0), house(20, 0)], kind="Polygon")
+    path.write_bytes(path.read_bytes()[:-50])
+    with pytest.raises(UserError, match=r"a\.shp is cut short"):
+        read_outlines(path)
     (tmp_path / "cut.geojson").write_text('{"type": "FeatureCollection", "features": [{"ty')
     with pytest.raises(UserError, match=r"cut\.geojson cannot be read"):
         read_outlines(tmp_path / "cut.geojson")
