@@ -13,7 +13,7 @@ FITS = {
         ("unet", "pspnet", "fpn", "deeplabv3", "pan", "segformer"),
         (*SHORT, *PRETRAINED, "--trainer.max_steps", 150),
     ),
-    **dict.fromkeys(("fcn", "plain_unet"), (*SHORT, "--trainer.max_steps", 60)),
+    **dict.fromkeys(("fcn", "plain_unet"), (*SHORT, "--trainer.max_steps", 45)),
 }
 
 

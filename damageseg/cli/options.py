@@ -47,7 +47,9 @@ def add_options(parser: ArgumentParser, command: str) -> None:
     add("max_side", int | None, "Scale larger photos down to this; by default the run's own. 0 is native.")
     add("stride", int | None, "Distance between windows; by default as in training.")
     if command == "predict":
-        parser.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="Photos, GeoTIFFs or folders.")
+        parser.add_argument(
+            "paths", type=Path, nargs="+", metavar="PATH", help="Photos, GeoTIFFs or folders."
+        )
         parser.add_class_arguments(SurveyOptions, as_group=False)
     else:
         add("out", Path | None, "A new folder for metrics.json, plots and, for footprints, error maps.")

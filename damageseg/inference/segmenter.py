@@ -10,8 +10,6 @@ import cv2
 import numpy as np
 
 from damageseg.classes import Scheme
-from damageseg.errors import require
-from damageseg.formats.geotags import is_georeferenced
 from damageseg.formats.photos import Photo, Size, photo_size
 from damageseg.inference.prediction import Prediction
 from damageseg.inference.settings import Settings
@@ -41,23 +39,12 @@ class Prepared:
 
 
 def prepare(source: str | Path | np.ndarray, settings: Settings, resolution: float | None = None) -> Prepared:
-    if settings.resolution and not resolution and not isinstance(source, np.ndarray):
-        resolution = _stated_resolution(Path(source))
     if not settings.superpixels:
         return Prepared(settings.read(source, resolution))
     size = (source.shape[1], source.shape[0]) if isinstance(source, np.ndarray) else photo_size(Path(source))
     check_fits(settings.working_size(size, resolution))
     photo = settings.read(source, resolution)
     return Prepared(photo, superpixels(photo.pixels))
-
-
-def _stated_resolution(path: Path) -> float | None:
-    if not is_georeferenced(path):
-        return None
-    require("geo", "rasterio", "shapely")
-    from damageseg.formats.rasters import Raster
-
-    return Raster.open(path.name, path).grid.resolution
 
 
 @dataclass(frozen=True)
@@ -97,7 +84,8 @@ class Segmenter:
             None if shape[::-1] == prepared.photo.size else np.empty((len(self.scheme), *shape), np.uint8)
         )
         top, certainty = 0, 0.0
-        for band in stitch(pixels, predict, self.settings.window, self.settings.stride, self.engine.batch):
+        windows = self.settings.window, self.settings.stride, self.engine.batch
+        for band in stitch(pixels, predict, *windows, fade=bool(self.settings.zoom)):
             rows = slice(top, top := top + band.shape[1])
             mask[rows], best = winner(band)
             certainty += cv2.sumElems(best)[0]

@@ -14,6 +14,13 @@ from damageseg.models.layers import LoneNorm
 from damageseg.models.network import Network
 
 
+class Sum(nn.Module):
+    """FPN's merge, without stacking the maps first."""
+
+    def forward(self, maps: list[Tensor]) -> Tensor:
+        return sum(maps[1:], maps[0])
+
+
 class SmpNetwork(Network):
     def __init__(self, kind: str, backbone: Backbone, classes: int, window: int) -> None:
         super().__init__()
@@ -29,6 +36,8 @@ class SmpNetwork(Network):
         return self.head(self.decoder(self.encoder(self.normalise(pixels))))
 
     def fold(self) -> None:
+        if hasattr(self.decoder, "merge"):
+            self.decoder.merge = Sum()
         for module in list(self.decoder.modules()):
             if isinstance(module, nn.Sequential):
                 fold_pairs(module)

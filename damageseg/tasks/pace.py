@@ -26,6 +26,8 @@ class Pace(Callback):
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.epoch_start, self.items = time.perf_counter(), 0
 
+    on_train_start = on_train_epoch_start  # a fit that ended at max_steps resumes within its epoch
+
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
     ) -> None:

@@ -1,6 +1,7 @@
 """Scoring tiles: the pixel scores of any photo, with counts of buildings and maps of the errors."""
 
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,7 @@ class TileScoring(Scoring):
             [pixels, OUTCOMES.palette[error_map(masks["truth"], masks[self.variant])]]
             for pixels, masks in self.examples
         ]
-        pairs = [[*rows[at], *(rows[at + 1] if at + 1 < len(rows) else ())] for at in range(0, len(rows), 2)]
+        pairs = [list(chain(*rows[at : at + 2])) for at in range(0, len(rows), 2)]
         contact_sheet(path.with_stem("errors"), pairs, OUTCOMES)
 
 

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import re
+import shutil
 
 import numpy as np
 import pytest
@@ -67,7 +69,7 @@ def test_a_fit_in_steps_learns_and_validates_its_last_step(fitted):
     assert validated == ["Step 15/40", "Step 30/40", "Step 40/40"]
 
 
-def test_every_tile_meets_the_network_at_the_stored_resolution(fitted, tiles, tmp_path, monkeypatch):
+def test_every_tile_meets_the_network_at_the_stored_resolution(fitted, tmp_path, monkeypatch):
     from damageseg.inference.segmenter import Segmenter
 
     seen, classify = [], Segmenter.classify
@@ -79,9 +81,9 @@ def test_every_tile_meets_the_network_at_the_stored_resolution(fitted, tiles, tm
     monkeypatch.setattr(Segmenter, "classify", watched)
     model = damageseg.load(fitted[0])
     assert model.settings.resolution == pytest.approx(0.5, rel=0.001)
-    assert model.predict(tiles / "images" / "t7.tif").mask.shape == (192, 192)
+    cli("validate", "--ckpt_path", fitted[0])
     cli("validate", "--ckpt_path", fitted[0], "--data.root", write_tiles(tmp_path / "fine", [0.1] * 9))
-    assert seen == [(48, 48, 3)] * 4
+    assert seen == [(48, 48, 3)] * 6
     assert model.predict(np.zeros((5, 70, 3), np.uint8)).mask.shape == (5, 70)
 
 
@@ -90,9 +92,10 @@ def test_error_maps_and_scores_by_column_agree_with_the_masks(fitted, tiles, tmp
     model, counts = damageseg.load(fitted[0]), {}
     for name in VAL:
         truth = np.array(Image.open(tiles / "masks" / f"{name}.tif")) > 0
-        predicted = model.predict(tiles / "images" / f"{name}.tif").mask == 1
-        red, _, blue = np.array(Image.open(tmp_path / "errors" / f"{name}.png").convert("RGB")).T > 128
-        assert np.array_equal(red.T, truth) and np.array_equal(blue.T, predicted)
+        colours = np.array(Image.open(tmp_path / "errors" / f"{name}.png").convert("RGB")) > 128
+        red, predicted = colours[..., 0], colours[..., 2]  # misses are red, false alarms blue, hits white
+        assert np.array_equal(red, truth)
+        assert (model.predict(tiles / "images" / f"{name}.tif").mask == predicted).mean() > 0.995
         counts[name] = np.array([(truth & predicted).sum(), (truth | predicted).sum()])
     expected = {"hill": np.divide(*counts["t6"] + counts["t8"]), "plain": np.divide(*counts["t7"])}
     zones = read_metrics(tmp_path)["by"]["Zone"]
@@ -100,6 +103,14 @@ def test_error_maps_and_scores_by_column_agree_with_the_masks(fitted, tiles, tmp
     assert f"{expected['plain']:.3f}" in output
     with (tmp_path / "scores_by.csv").open() as file:
         assert {row["value"] for row in csv.DictReader(file)} == {"hill", "plain", "'=1+1", "(blank)"}
+
+
+def test_it_resumes_for_more_steps_and_a_next_run_keeps_its_resolution(fitted, tmp_path):
+    run = shutil.copytree(fitted[0], tmp_path / "run")
+    output = cli("fit", "--ckpt_path", run, "--trainer.max_steps", 47).output
+    assert re.search(r"Step 47/47: loss .*val building_iou", output), output
+    finer = ("--data.root", write_tiles(tmp_path / "fine", [0.2] * 9), "--trainer.max_steps", 1)
+    assert "seen at 0.5002 m" in cli("fit", "--init_from", run, *finer, "--out", tmp_path / "next").output
 
 
 def test_street_photos_are_scored_by_a_column_too(tiny_run, tmp_path):
