@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.harness import DAMAGESEG, Bench, Row, miou
+from benchmarks.training import FINER
 
 BATCH, DRAWS = 20, 5
 
@@ -16,7 +17,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     names = (source / "train.txt").read_text().split()
 
     def fit(name: str, train: list[str], *flags: object) -> Path:
-        return bench.fit(name, "fast.yaml", bench.subset(f"{name}-data", source, train), *flags)[0]
+        return bench.fit(name, "fast.yaml", bench.subset(f"{name}-data", source, train), *FINER, *flags)[0]
 
     def row(photos: int, chosen: str, *runs: Path) -> Row:
         return {"Photos": photos, "Chosen": chosen, "Val miou": ", ".join(f"{miou(run):.3f}" for run in runs)}

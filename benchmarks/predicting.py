@@ -92,8 +92,8 @@ def rows(bench: Bench) -> Iterator[Row]:
         training.fast(bench, "facades")[0],
         training.peer(bench, "facades")[0],
     )
-    (paper_bundle, paper_change), (fast_bundle, fast_change) = bundle(bench, paper), bundle(bench, fast)
-    four, few, many = (scaled_photos(bench, 2, copies) for copies in (1, 2, 12))
+    (paper_bundle, paper_change), (fast_bundle, _) = bundle(bench, paper), bundle(bench, fast)
+    four, few, many = (scaled_photos(bench, 2, copies) for copies in (1, 2, 10))
     published = json.loads(bench.python(bench.yardstick, *sorted(four.iterdir())).output.splitlines()[-1])
 
     def row(
@@ -119,25 +119,21 @@ def rows(bench: Bench) -> Iterator[Row]:
     yield row(
         "ResNet-Emb int8 bundle", seconds, through_python(paper_bundle, few, **AS_PUBLISHED), paper_change
     )
-    side = damageseg.load(fast_bundle).settings.max_side
-    yield row(
-        "`fast` run", through_cli(bench, fast, many)[0], through_python(fast, many), f"working size {side} px"
-    )
-    yield row(
-        "`fast` int8 bundle",
-        through_cli(bench, fast_bundle, many)[0],
-        through_python(fast_bundle, many),
-        fast_change,
-    )
+    recipes = {
+        "`fast`": fast,
+        "`fast`, finer": training.finer(bench)[0],
+        "`fast`, short": training.short(bench, "facades")[0],
+    }
+    for name, run in recipes.items():
+        int8, change = bundle(bench, run)
+        size = f"working size {damageseg.load(int8).settings.max_side} px"
+        for kind, model, note in (("run", run, size), ("int8 bundle", int8, change)):
+            yield row(f"{name} {kind}", through_cli(bench, model, many)[0], through_python(model, many), note)
+    side = damageseg.load(
+        recipes["`fast`, finer"]
+    ).settings.max_side  # the photos' own, at which the peer trained
     yield row(
         "Peer, masks only", seconds_per_photo(peer, sorted(many.iterdir())[:16], side), note=f"at {side} px"
-    )
-    short, short_change = bundle(bench, training.short(bench, "facades")[0])
-    yield row(
-        "Short `fast` fit, int8 bundle",
-        through_cli(bench, short, many)[0],
-        through_python(short, many),
-        short_change,
     )
     yield row(
         "`fast` int8 bundle, 12 MP photos",

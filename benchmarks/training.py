@@ -7,6 +7,7 @@ from benchmarks.harness import Bench, Measured, Row, miou
 
 # About the least that reaches the peer.
 SHORT = ("--data.views", 1, "--trainer.max_epochs", 1, "--data.max_side", 448, "--data.min_side", 280)
+FINER = ("--data.max_side", 700)
 
 
 def peer(bench: Bench, dataset: str) -> tuple[Path, Measured]:
@@ -15,6 +16,10 @@ def peer(bench: Bench, dataset: str) -> tuple[Path, Measured]:
 
 def fast(bench: Bench, dataset: str) -> tuple[Path, Measured]:
     return bench.fit(f"fast-{dataset}", "fast.yaml", bench.data / dataset, cold=True)
+
+
+def finer(bench: Bench) -> tuple[Path, Measured]:
+    return bench.fit("finer-facades", "fast.yaml", bench.data / "facades", *FINER, cold=True)
 
 
 def short(bench: Bench, dataset: str) -> tuple[Path, Measured]:
@@ -30,6 +35,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         yield row(dataset, "`fast.yaml`", *fast(bench, dataset))
         yield row(dataset, f"`fast.yaml {' '.join(map(str, SHORT))}`", *short(bench, dataset))
         yield row(dataset, "Peer: smp U-Net, ResNet-18", *peer(bench, dataset))
+    yield row("facades", f"`fast.yaml {' '.join(map(str, FINER))}`", *finer(bench))
     small = ("--data.embedder", "facebook/dinov2-small")
     paper = bench.fit("paper-walls", "resnet_emb_3cls.yaml", bench.data / "walls", *small, cold=True)
     yield row("walls", f"`resnet_emb_3cls.yaml {' '.join(small)}`", *paper)

@@ -13,7 +13,7 @@ data:
   token_depths: [0.5, 0.75]
   class_weights: data
   min_side: 336
-  max_side: 700
+  max_side: 560
   window: 224
   stride: 200
   batch_size: 8
