@@ -1,6 +1,7 @@
 """`predict` on rasters: time and memory by size, seams, and a tile beside a plain float32 loop.
 
-The network is the smp FPN on ResNet-18, briefly trained. The rasters repeat the largest block of `aerial`.
+Tiles meet smp's FPN and large rasters its cheaper PSPNet, both on ResNet-18 and briefly trained. The rasters
+repeat the largest block of `aerial`.
 """
 
 import sys
@@ -13,13 +14,15 @@ import rasterio
 from rasterio import Affine, features
 from rasterio.windows import Window
 
+from benchmarks import footprints
 from benchmarks.harness import DAMAGESEG, Bench, Measured, Row
 from benchmarks.predicting import through_cli
 from damageseg.formats.imagery import Imagery
 from damageseg.formats.outlines import read_outlines
-from damageseg.inference.windows import grid
+from damageseg.inference.windows import grid, origins
 
 METRES, WINDOW, STRIDE, BATCH = 0.1, 256, 224, 8
+LARGE_METRES, LARGE_WINDOWS = 0.15, (128, 96)  # as `footprints.SHORT` trains
 TILE, TILES, SIDES = 2000, 6, (5000, 20_000)
 UTM = {"crs": "EPSG:32636", "count": 3, "dtype": "uint8", "tiled": True}
 
@@ -30,15 +33,16 @@ def cheap_run(bench: Bench) -> Path:
     return bench.once("mapping-fpn", *DAMAGESEG, "fit", *network, *data, "--trainer.max_steps", 120)[0]
 
 
-def pattern(bench: Bench) -> np.ndarray:
+def pattern(bench: Bench, metres: float) -> np.ndarray:
     """[3, side, side], mirrored so that it repeats with no edge."""
     block = max(Imagery.open(bench.data / "aerial" / "images").parts(), key=lambda part: len(part.files))
-    pixels = block.read(block.grid.resampled(METRES))[0].transpose(2, 0, 1)
+    pixels = block.read(block.grid.resampled(metres))[0].transpose(2, 0, 1)
     return np.pad(pixels, ((0, 0), (0, pixels.shape[1]), (0, pixels.shape[2])), "symmetric")
 
 
 def write_raster(path: Path, pixels: np.ndarray, side: int, left: int = 0, top: int = 0) -> Path:
-    place = Affine(METRES, 0, 450_000, 0, -METRES, 35_000) @ Affine.translation(left, top)
+    metres = LARGE_METRES if side > TILE else METRES
+    place = Affine(metres, 0, 450_000, 0, -metres, 35_000) @ Affine.translation(left, top)
     packing = {"compress": "jpeg", "photometric": "ycbcr"} if side > TILE else {"compress": "deflate"}
     path.parent.mkdir(exist_ok=True)
     with rasterio.open(path, "w", width=side, height=side, transform=place, **UTM, **packing) as file:
@@ -54,14 +58,21 @@ def read_mask(path: Path) -> np.ndarray:
         return file.read(1)
 
 
-def burned_back(out: Path, name: str) -> str:
+def quality(out: Path, name: str, window: int = WINDOW, stride: int = STRIDE) -> str:
     layer = read_outlines(out / "buildings.gpkg")
     with rasterio.open(out / "masks" / name) as file:
         burned, mask = (
             features.rasterize(layer.geometries, file.shape, transform=file.transform),
             file.read(1),
         )
-    return f"{len(layer):,} polygons, IoU {(burned & mask).sum() / (burned | mask).sum():.3f} with the mask"
+    iou = (burned & mask).sum() / (burned | mask).sum()
+    return f"{len(layer):,} polygons, IoU {iou:.3f}, seam ratio {seam_ratio(mask, window, stride):.2f}"
+
+
+def seam_ratio(mask: np.ndarray, window: int, stride: int) -> float:
+    """How often the class changes across windows' sides, over how often it does between any two columns."""
+    changes, starts = (mask[:, 1:] != mask[:, :-1]).sum(0), np.array(origins(len(mask), window, stride))
+    return changes[np.append(starts[1:], starts[:-1] + window) - 1].mean() / changes.mean()
 
 
 def plain_loop(folder: Path, window: int) -> float:
@@ -88,16 +99,17 @@ def plain_loop(folder: Path, window: int) -> float:
     return min(seconds)
 
 
-def rows(bench: Bench) -> Iterator[Row]:
-    run, pixels = cheap_run(bench), pattern(bench)
+def row(what: str, seconds: float, gigabytes: float | None = None, note: str = "") -> Row:
+    memory = f"{gigabytes:.2f}" if gigabytes else ""
+    return {"What": what, "Seconds": f"{seconds:.3g}", "Peak GB": memory, "Note": note}
 
-    def row(what: str, seconds: float, gigabytes: float | None = None, note: str = "") -> Row:
-        memory = f"{gigabytes:.2f}" if gigabytes else ""
-        return {"What": what, "Seconds": f"{seconds:.3g}", "Peak GB": memory, "Note": note}
 
-    def predicted(name: str, path: Path) -> tuple[Path, Measured]:
-        return bench.once(f"mapping-{name}", *DAMAGESEG, "predict", path, "--ckpt_path", run)
+def predicted(bench: Bench, run: Path, name: str, path: Path) -> tuple[Path, Measured]:
+    return bench.once(f"mapping-{name}", *DAMAGESEG, "predict", path, "--ckpt_path", run)
 
+
+def tile_rows(bench: Bench) -> Iterator[Row]:
+    run, pixels = cheap_run(bench), pattern(bench, METRES)
     tiles, quarters = bench.fresh("mapping-tiles"), bench.fresh("mapping-quarters")
     for number in range(TILES):
         write_raster(tiles / f"{number}.tif", pixels, TILE, left=number * 2 * TILE)
@@ -106,14 +118,12 @@ def rows(bench: Bench) -> Iterator[Row]:
         seconds = float(bench.python("-m", "benchmarks.mapping", tiles, window).output.split()[-1])
         yield row(f"Plain float32 loop, {what}", seconds, note="mask only")
 
-    whole, measured = predicted("whole", tiles / "0.tif")
-    yield row(
-        "That tile from a cold start", measured.seconds, measured.gigabytes, burned_back(whole, "0.tif")
-    )
+    whole, measured = predicted(bench, run, "whole", tiles / "0.tif")
+    yield row("That tile from a cold start", measured.seconds, measured.gigabytes, quality(whole, "0.tif"))
     corners = [[(x, y) for x in (0, TILE // 2)] for y in (0, TILE // 2)]
     for x, y in (*corners[0], *corners[1]):
         write_raster(quarters / f"{x}-{y}.tif", pixels, TILE // 2, x, y)
-    cut, measured = predicted("cut", quarters)
+    cut, measured = predicted(bench, run, "cut", quarters)
     joined = np.block([[read_mask(cut / f"masks/{x}-{y}.tif") for x, y in line] for line in corners])
     same, count = (
         (joined == read_mask(whole / "masks/0.tif")).mean(),
@@ -126,14 +136,25 @@ def rows(bench: Bench) -> Iterator[Row]:
         f"{count} polygons, {same:.2%} of pixels the same",
     )
 
+
+def size_rows(bench: Bench) -> Iterator[Row]:
+    footprints.row(bench, "pspnet")
+    run, pixels = bench.work / "footprints_pspnet", pattern(bench, LARGE_METRES)
     for side in SIDES:
-        out, measured = predicted(str(side), write_raster(bench.work / "mapping-raster.tif", pixels, side))
+        out, measured = predicted(
+            bench, run, str(side), write_raster(bench.work / "mapping-raster.tif", pixels, side)
+        )
         yield row(
             f"{side:,} × {side:,} px",
             measured.seconds,
             measured.gigabytes,
-            burned_back(out, "mapping-raster.tif"),
+            quality(out, "mapping-raster.tif", *LARGE_WINDOWS),
         )
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    yield from tile_rows(bench)
+    yield from size_rows(bench)
 
 
 if __name__ == "__main__":

@@ -20,10 +20,11 @@ from damageseg.inference.map_plan import COARSE_REMEDY, is_too_coarse, plan
 from damageseg.inference.prediction import Prediction
 from damageseg.inference.segmenter import Segmenter, winner
 from damageseg.inference.threads import ahead, photo_threads
-from damageseg.inference.tracing import mend, trace
+from damageseg.inference.tracing import Mender, trace
 from damageseg.progress import progress
 
 BAND_PIXELS = 6_000_000
+MAX_BANDS = 3  # in work at once, so that memory does not grow with the cores
 
 # The first row, the imagery's pixels and the mask of one band of a file
 BandWriter = Callable[[int, np.ndarray, np.ndarray], None]
@@ -51,14 +52,14 @@ def map_file(alone: Imagery, levels: Path, scheme: Scheme, write: BandWriter = l
         uncertainty = 1 - cv2.mean(best, valid.view(np.uint8))[0] / 255
         return top, picture, Prediction(mask, scheme, uncertainty), trace(mask == BUILDING, top, size)
 
-    pixels, doubt, traced = np.zeros(len(scheme), np.int64), 0.0, []
-    for top, picture, prediction, polygons in ahead(decide, range(0, grid.height, height), photo_threads()):
+    pixels, doubt, mender, traced = np.zeros(len(scheme), np.int64), 0.0, Mender(size), []
+    bands = ahead(decide, range(0, grid.height, height), min(photo_threads(), MAX_BANDS))
+    for top, picture, prediction, (whole, pieces) in bands:
         write(top, picture, prediction.mask)
         pixels += prediction.pixels
         doubt += prediction.uncertainty * sum(prediction.pixels)
-        traced.append(polygons)
-    whole, pieces = map(np.concatenate, zip(*traced, strict=True))
-    outlines = FileOutlines(file.name, grid, grid.from_pixels(np.concatenate([whole, mend(pieces, size)])))
+        traced += [whole, mender.add(pieces, top + len(picture))]
+    outlines = FileOutlines(file.name, grid, grid.from_pixels(np.concatenate(traced)))
     return Mapped(outlines, pixels.tolist(), doubt / max(int(pixels.sum()), 1))
 
 

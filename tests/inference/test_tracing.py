@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import shapely
 from hypothesis import given, settings
@@ -5,14 +7,16 @@ from hypothesis import strategies as st
 from rasterio import features
 from scipy import ndimage
 
-from damageseg.inference.tracing import mend, trace
+from damageseg.inference.tracing import Mender, trace
 
 
 def traced(mask, rows):
-    size = mask.shape[::-1]
-    bands = [trace(mask[top : top + rows], top, size) for top in range(0, len(mask), rows)]
-    whole, pieces = map(np.concatenate, zip(*bands, strict=True))
-    return np.concatenate([whole, mend(pieces, size)])
+    with patch("damageseg.inference.tracing.HELD_CORNERS", 20):
+        mender, found = Mender(size := mask.shape[::-1]), []
+        for top in range(0, len(mask), rows):
+            whole, pieces = trace(band := mask[top : top + rows], top, size)
+            found += [whole, mender.add(pieces, top + len(band))]
+    return np.concatenate(found)
 
 
 def burned(polygons, shape):
