@@ -18,7 +18,9 @@ from damageseg.formats.outlines import Outlines, read_outlines, write_outlines
 from damageseg.formats.photos import read_photo
 from damageseg.formats.xbd import Tile, find_tiles
 
-FINDER = ("--config", "footprints_fast.yaml", "--data.resolution", 0.5)
+FINDER = ("--config", "footprints_fast.yaml", "--data.resolution", 0.5, "--data.views", 1)
+# A small model lets any growth of memory show.
+SMALL = ("--config", "grades_fast.yaml", "--data.side", 56, "--data.token_depths", "[0.1]", "--data.views", 1)
 MISPLACED = (12, 16)  # pixels: about 10 m
 
 
@@ -28,7 +30,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     tiles = find_tiles(bench.data / "xbd" / "test")
     fullest = max(tiles, key=lambda tile: len(tile.buildings))
     for count in (1000, 10_000):
-        yield memory(bench, fullest, grader, count)
+        yield memory(bench, fullest, count)
     yield alignment(bench, find_tiles(bench.data / "xbd"))
     yield xview2(bench, grader, finder)
     yield chain(bench, fullest, grader, finder)
@@ -54,7 +56,8 @@ def outlines_of(tile: Tile, across: int = 1) -> Outlines:
     return Outlines(np.concatenate(copies))
 
 
-def memory(bench: Bench, tile: Tile, grader: Path, count: int) -> Row:
+def memory(bench: Bench, tile: Tile, count: int) -> Row:
+    grader, _ = bench.once("grades-small", *DAMAGESEG, "fit", *SMALL, "--data.root", bench.data / "xbd")
     across = int(np.ceil(np.sqrt(count / len(tile.buildings))))
     imagery = write_pair(folder := bench.fresh("city"), tile, across)
     write_outlines(folder / "outlines.gpkg", outlines_of(tile, across)[:count])
@@ -63,7 +66,7 @@ def memory(bench: Bench, tile: Tile, grader: Path, count: int) -> Row:
     bench.fresh("city")
     return {
         "What": f"{count:,} buildings in two images of {across * tile.grid.width:,} px a side",
-        "Result": f"{measured.gigabytes:.2f} GB at most, {measured.seconds:.0f} s",
+        "Result": f"{measured.gigabytes:.2f} GB at most",
     }
 
 

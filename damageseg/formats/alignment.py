@@ -22,6 +22,7 @@ from damageseg.formats.shifts import WINDOW, measure_shift, outline_fit
 log = logging.getLogger(__name__)
 
 MAX_SHIFT = 25  # metres
+NEAR_DEGREES = 0.001  # more than that, up to 75° of latitude
 MATCHING_RESOLUTION = 1.0  # finer detail does not outlast a disaster
 TRIED_PLACES, FITTED_OUTLINES = 64, 200
 METRES_A_DEGREE = 111_320
@@ -58,15 +59,18 @@ class ImagePair:
         Those that were `found` in the earlier image need no test of which that is.
         """
         grid = self.after.grid.resampled(resolution or self.after.grid.resolution)
-        inside = _within(self.after, shapely.point_on_surface(outlines.geometries), outlines.crs)
-        if len(outlines) and not inside.any():
+        near = _within(self.after, shapely.point_on_surface(outlines.geometries), outlines.crs, NEAR_DEGREES)
+        shapes = np.full(len(outlines), shapely.Polygon())
+        shapes[near] = grid.to_pixels(reprojected(outlines.geometries[near], outlines.crs, grid.crs))
+        grids, note = self._align(grid, shapes[shapely.area(shapes) > 0], found)
+        files = shapely.STRtree(grids[0].to_pixels(self.after.footprints(grid.crs)))
+        inside, _ = files.query(shapely.point_on_surface(shapes), "intersects")
+        if len(outlines) and not len(inside):
             raise UserError(
                 f"None of the {len(outlines):,} outlines overlaps {_where(self.after)}. "
                 "Give outlines of that place, and check the CRS of both."
             )
-        shapes = np.full(len(outlines), shapely.Polygon())
-        shapes[inside] = grid.to_pixels(reprojected(outlines.geometries[inside], outlines.crs, grid.crs))
-        grids, note = self._align(grid, shapes[shapely.area(shapes) > 0], found)
+        shapes[np.setdiff1d(np.arange(len(shapes)), inside)] = shapely.Polygon()
         after = by_blocks(partial(self.after.read, grids[0]))
         before = by_blocks(partial(self.before.read, grids[1])) if self.before else None
         return Placed(Scene(after, before, grid.resolution), grids[0], shapes, note)
@@ -117,13 +121,13 @@ def _offset(grid: Grid, x: int, y: int) -> Grid:
     return grid.window(slice(y, y + grid.height), slice(x, x + grid.width))
 
 
-def _within(imagery: Imagery, shapes: np.ndarray, crs: CRS) -> np.ndarray:
-    """Which shapes meet one of its files. Degrees hold any place, where a map projection does not."""
-    files = shapely.STRtree(shapely.transform(imagery.footprints(WGS84), partial(_unwrapped, imagery)))
-    hits, _ = files.query(
-        shapely.transform(reprojected(shapes, crs, WGS84), partial(_unwrapped, imagery)), "intersects"
+def _within(imagery: Imagery, shapes: np.ndarray, crs: CRS, degrees: float = 0) -> np.ndarray:
+    """Which shapes lie this near one of its files. Degrees hold any place, where a projection does not."""
+    files, shapes = (
+        shapely.transform(each, partial(_unwrapped, imagery))
+        for each in (imagery.footprints(WGS84), reprojected(shapes, crs, WGS84))
     )
-    return np.isin(np.arange(len(shapes)), hits)
+    return np.isin(np.arange(len(shapes)), shapely.STRtree(files).query(shapes, "dwithin", degrees)[0])
 
 
 def _unwrapped(imagery: Imagery, degrees: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ from damageseg.formats.xbd import Tile
 log = logging.getLogger(__name__)
 
 COARSER = 2  # times the run's pixel, past which its grades are not to be trusted
+MIN_FOUND_AREA = 4  # square metres: less is a speck of the footprint run's noise
 
 Finder = Callable[[Imagery], Outlines]
 
@@ -44,9 +45,15 @@ def imagery_area(
 ) -> Area:
     if clouds:
         read_clouds(clouds, pair.after.grid)  # a bad mask must not show only after the long search
-    found = not isinstance(footprints, Outlines)
-    outlines = footprints if isinstance(footprints, Outlines) else footprints(pair.before or pair.after)
-    placed = pair.place(outlines, resolution, found=found)
+    if isinstance(footprints, Outlines):
+        outlines = footprints
+    else:
+        outlines = _without_specks(traced := footprints(pair.before or pair.after))
+        specks = len(traced) - len(outlines)
+        log.info(
+            "Found %d buildings, and left out %d specks under %d m².", len(outlines), specks, MIN_FOUND_AREA
+        )
+    placed = pair.place(outlines, resolution, found=outlines is not footprints)
     notes = [placed.note] if placed.note else []
     own = max(imagery.grid.resolution for imagery in (pair.after, pair.before) if imagery)
     log.info("Reading imagery of %.2f m a pixel at %.2f m.", own, placed.scene.resolution)
@@ -87,4 +94,8 @@ def _found_in(image: Path, finder: Finder, resolution: float) -> np.ndarray:
     flat = Grid(EQUAL_AREA, Affine.scale(1, -1), raster.grid.width, raster.grid.height)
     across, down = flat.pixel_size
     flat = replace(flat, transform=Affine.scale(resolution / across, -resolution / down))
-    return flat.to_pixels(finder(Imagery([replace(raster, grid=flat)])).to_crs(flat.crs).geometries)
+    return flat.to_pixels(_without_specks(finder(Imagery([replace(raster, grid=flat)]))).geometries)
+
+
+def _without_specks(found: Outlines) -> Outlines:
+    return found[found.areas() >= MIN_FOUND_AREA]

@@ -11,7 +11,7 @@ from damageseg.formats.buildings import Building, Reader
 WINDOW = 256
 MAX_WINDOWS = 16
 MIN_VALID = 32**2  # pixels that a window needs in both images
-MIN_PROMINENCE = 6.5  # standard deviations by which a match stands out; unrelated images reach about 5
+MIN_PROMINENCE = 6.5  # standard deviations by which a match stands out; unrelated images rarely pass 6
 
 
 def measure_shift(

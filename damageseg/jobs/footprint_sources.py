@@ -39,9 +39,9 @@ def open_footprints(footprints: str, pair: ImagePair) -> Outlines | Finder:
                 "gone from the later one. Give it with --before, or give --footprints a layer of outlines."
             )
         return load_finder(footprints)
-    outlines = read_outlines(footprints)
+    outlines = read_outlines(footprints, near=pair.after.grid)
     if not len(outlines):
-        raise UserError(f"{footprints} holds no outlines. Give a layer of buildings.")
+        raise UserError("--footprints holds no outlines. Give a layer of buildings.")
     if outlines.repaired:
         log.info("Repaired %d invalid outlines.", outlines.repaired)
     return outlines

@@ -30,7 +30,7 @@ from damageseg.runs.folder import Run
 log = logging.getLogger(__name__)
 
 POOL, POOL_A_PICK = 2000, 5  # a random sample of a city holds its variety, at a fixed cost
-TOKENS_ACROSS, SPAN_METRES, CONTEXT, BATCH = 6, 20, 1.5, 32
+PATCHES_ACROSS, SPAN_METRES, CONTEXT, BATCH = 8, 32, 3, 32
 FINEST_RESOLUTION = 0.25  # metres a pixel: small crops show no more
 
 
@@ -86,8 +86,8 @@ def pick_buildings(
 
 
 def _untrained(name: str, pair: ImagePair) -> tuple[Extractor, Framing]:
-    embedder = load_embedder(name, [0.75])
-    side = TOKENS_ACROSS * embedder.patch
+    embedder = load_embedder(name, [0.5])
+    side = PATCHES_ACROSS * embedder.patch
     framing = Framing(side, SPAN_METRES, CONTEXT, 0, pair.before is not None, resolution=1)
     return Extractor(Features(embedder), Runtime.best(), BATCH), framing
 

@@ -31,7 +31,7 @@ def write_grade_report(path: Path, areas: Sequence[Area], outlines: Outlines, gr
     starts = np.cumsum([0, *(len(area.shapes) for area in areas)])
     galleries = {"worst": grades.worst(SHOWN).tolist(), "unsure": grades.least_certain(SHOWN).tolist()}
     shown = np.unique(np.concatenate(list(galleries.values()))).astype(int)
-    cards = {}
+    cards: dict[int, dict[str, Any]] = {}
     for area, start, stop in zip(areas, starts, starts[1:], strict=False):
         if rows := shown[(start <= shown) & (shown < stop)].tolist():
             scene = area.open()
@@ -97,8 +97,7 @@ def _card(row: int, outlines: Outlines, grades: Grades, scene: Scene, building: 
     pictures = {}
     for when, image in zip(("After", "Before"), images, strict=False):
         bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
-        for color, width in (((0, 0, 0), 2), ((255, 255, 255), 1)):
-            cv2.drawContours(bgr, around, -1, color, width, cv2.LINE_AA)
+        cv2.drawContours(bgr, around, -1, (0, 255, 255), 1, cv2.LINE_AA)
         jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 82])[1]
         pictures[when] = base64.b64encode(jpeg.data).decode()
     second = int(np.argsort(grades.probabilities[row])[-2:][0])

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from grade_makers import GRADES, ROOFS
 from hypothesis import given
 from hypothesis import strategies as st
 from rasterio.crs import CRS
-from villages import SIDE, UTM, Village, write_raster
+from villages import NORTH, SIDE, UTM, WEST, Village, write_raster
 
 from damageseg.errors import UserError
 from damageseg.formats.alignment import ImagePair
@@ -49,6 +50,14 @@ def test_the_misplaced_image_moves_to_the_outlines(tmp_path, misplaced, east, no
     assert reported(placed.note) == pytest.approx((sign * east, sign * north), abs=0.45)
     assert f"The {'earlier' if misplaced == 'before' else 'later'} one was moved" in placed.note
     assert_outlines_hold_their_roofs(placed)
+
+
+def test_what_is_outside_the_imagery_is_judged_after_the_move(tmp_path):
+    after = write_raster(tmp_path / "after.tif", VILLAGE.after, east=10)
+    pair = ImagePair.open(after, write_raster(tmp_path / "before.tif", VILLAGE.before))
+    edges = [shapely.box(WEST + east, NORTH - 20, WEST + east + 6, NORTH - 14) for east in (1, 162)]
+    shapes = pair.place(replace(OUTLINES, geometries=np.array(edges + VILLAGE.outlines)), 0.5).shapes
+    assert shapely.is_empty(shapes[:2]).tolist() == [False, True]
 
 
 def test_images_that_agree_keep_their_own_pixels(tmp_path):

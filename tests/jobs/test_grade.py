@@ -18,6 +18,11 @@ FINDER = (
     *("--data.window", 64, "--data.stride", 64, "--data.batch_size", 4, "--trainer.max_steps", 60),
     *("--trainer.precision", "32-true"),
 )
+# A random backbone tells colours apart only in tight crops, and bears loose outlines only with jitter.
+TOLERANT = (
+    *("--data.span", 24, "--data.context", 1.2, "--data.jitter", 4, "--data.views", 4),
+    *("--model.intact", 0, "--model.penalty", 0.05, "--trainer.max_epochs", 4),
+)
 IMAGERY = ("after.tif", "--before", "before.tif")
 
 
@@ -33,9 +38,8 @@ def config(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def grader(xbd, config, tmp_path_factory):
-    tolerant = ("--data.jitter", 5, "--data.views", 4, "--model.penalty", 30)  # of outlines that fit loosely
     run = tmp_path_factory.mktemp("grader")
-    cli("fit", "--config", config, "--data.root", xbd, *tolerant, "--out", run)
+    cli("fit", "--config", config, "--data.root", xbd, *TOLERANT, "--out", run)
     return run
 
 

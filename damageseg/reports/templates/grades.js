@@ -6,10 +6,11 @@ const OUTLINES_FROM = 0.7; // pixels a metre
 const MAX_OUTLINES = 4000;
 const state = { area: null, buildings: [], visible: [], chosen: null };
 
-function sprite({ color, corners, waist }, id) {
-  const canvas = Object.assign(document.createElement("canvas"), { width: 3 * SPRITE, height: 3 * SPRITE });
+function sprite(id, side) {
+  const { color, corners, waist } = grades[id];
+  const canvas = Object.assign(document.createElement("canvas"), { width: side, height: side });
   const pen = canvas.getContext("2d");
-  pen.setTransform(3, 0, 0, 3, 1.5 * SPRITE, 1.5 * SPRITE);
+  pen.setTransform(side / SPRITE, 0, 0, side / SPRITE, side / 2, side / 2);
   const radius = id === 0 ? 3 : id === UNASSESSED ? 4 : waist < 1 ? 8.5 : 6;
   const turn = waist < 1 && corners === 4 ? Math.PI / 4 : 0;
   for (let at = 0; at < 2 * corners; at += waist < 1 ? 1 : 2) {
@@ -23,11 +24,8 @@ function sprite({ color, corners, waist }, id) {
   return canvas;
 }
 
-grades.forEach((grade, id) => {
-  grade.sprite = sprite(grade, id);
-  const picture = `url(${grade.sprite.toDataURL()})`;
-  for (const symbol of document.querySelectorAll(`.symbol[data-grade="${id}"]`)) symbol.style.backgroundImage = picture;
-});
+const legend = grades.map((_, id) => `url(${sprite(id, 4 * SPRITE).toDataURL()})`);
+for (const symbol of document.querySelectorAll(".symbol")) symbol.style.backgroundImage = legend[symbol.dataset.grade];
 
 function decode(steps) {
   let [east, south] = [0, 0];
@@ -66,12 +64,13 @@ function paint(pen, view, color) {
     pen.stroke();
   }
   // One symbol a cell, so that they stay apart and a city costs no more to draw than a street.
-  const size = Math.min(Math.max(12 * view.scale, 0.6 * SPRITE), SPRITE);
+  const size = Math.round(Math.min(Math.max(10 * view.scale, 0.7 * SPRITE), SPRITE));
+  const sprites = grades.map((_, id) => sprite(id, Math.round(size * devicePixelRatio)));
   const cell = (0.7 * size) / view.scale;
   const tops = new Map();
   for (const building of state.visible) tops.set(Math.floor(building.east / cell) * 2 ** 26 + Math.floor(building.south / cell), building);
   for (const { id, east, south } of [...tops.values()].sort((a, b) => a.layer - b.layer)) {
-    pen.drawImage(grades[id].sprite, view.x(east) - size / 2, view.y(south) - size / 2, size, size);
+    pen.drawImage(sprites[id], Math.round(view.x(east) - size / 2), Math.round(view.y(south) - size / 2), size, size);
   }
   if (!state.chosen) return;
   pen.beginPath();
