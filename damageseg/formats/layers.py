@@ -11,11 +11,13 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from damageseg.errors import UserError
+from damageseg.formats import geojson
 from damageseg.formats.attributes import restored
 from damageseg.formats.rasters import unreadable
 
 LAYER_MARK = "|layername="  # as QGIS writes it
 EXACT_IN_FLOATS = 2**53
+HEAD_BYTES = 256
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ def reading(shown: object) -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of open rings, measures and repeated ids, all dealt with
             yield
-    except (DataSourceError, DataLayerError, UnicodeError) as error:
+    except (DataSourceError, DataLayerError, ValueError) as error:  # the last for a bad letter or date
         raise unreadable(shown, error, "a layer of polygons, with all its files,") from error
 
 
@@ -41,8 +43,8 @@ def read_file(source: str) -> Layer:
     path = Path(name).expanduser().absolute()
     if not path.exists():
         raise UserError(f"{name}: no such file. Give a GeoJSON file, a GeoPackage or a Shapefile.")
-    if path.suffix.lower() == ".shp" and _is_cut_short(path):
-        raise UserError(f"{name} is cut short, so buildings are missing. Copy it again from its source.")
+    if path.is_file():
+        _check_whole(path, name)
     if {";", "!"} & set(str(path)):  # pyogrio would cut the name there, unless it is one of GDAL's own
         path = Path(f"/vsisubfile/0,{path}")
     with reading(name):
@@ -50,10 +52,17 @@ def read_file(source: str) -> Layer:
         return read_layer(path, layer)
 
 
-def _is_cut_short(shapefile: Path) -> bool:
-    """GDAL would give the lost shapes as empty ones. The header states the length, in 16-bit words."""
-    with shapefile.open("rb") as file:
-        return 2 * int.from_bytes(file.read(28)[24:]) > shapefile.stat().st_size
+def _check_whole(path: Path, shown: str) -> None:
+    """Refuse the files of which GDAL would give only some buildings."""
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    # A Shapefile's header states its length, in 16-bit words.
+    if path.suffix.lower() == ".shp" and 2 * int.from_bytes(head[24:28]) > path.stat().st_size:
+        raise UserError(f"{shown} is cut short, so buildings are missing. Copy it again from its source.")
+    if b"<OGRWFSDataSource" in head:
+        raise UserError(f"{shown} describes a WFS, whose answer may be cut short. Give its address instead.")
+    if path.suffix.lower() in geojson.SUFFIXES:
+        geojson.check_geojson(path, shown)
 
 
 def choose_layer(source: Path | str, wanted: str, shown: str, example: str) -> str:

@@ -126,3 +126,53 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path):
     (tmp_path / "cut.geojson").write_text('{"type": "FeatureCollection", "features": [{"ty')
     with pytest.raises(UserError, match=r"cut\.geojson cannot be read"):
         read_outlines(tmp_path / "cut.geojson")
+
+
+RING = SQUARE["coordinates"][0]
+FEATURE = {"type": "Feature", "geometry": SQUARE, "properties": {}}
+
+
+def collection(path, features, **members):
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features} | members))
+    return path
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"type": "Featur"},
+        {"geometry": SQUARE | {"type": "Polygn"}},
+        {"geometry": SQUARE | {"coordinates": RING}},
+        {"geometry": SQUARE | {"coordinates": [[[float("nan"), 60], *RING]]}},
+        {"geometry": {"type": "MultiPolygon", "coordinates": [[RING], [[["15", 60], *RING]]]}},
+        {"geometry": {"type": "GeometryCollection", "geometries": [SQUARE, {"type": "Polygon"}]}},
+    ],
+)
+def test_a_feature_that_gdal_would_lose_is_named(tmp_path, change):
+    with pytest.raises(UserError, match=r"a\.geojson has 1 damaged.*number 2,"):
+        read_outlines(collection(tmp_path / "a.geojson", [FEATURE, FEATURE | change, FEATURE]))
+
+
+def test_a_broken_line_is_named(tmp_path):
+    line, path = json.dumps(FEATURE), tmp_path / "a.geojsonl"
+    path.write_text(f"{line}\r\n\r\n{line}\n")
+    assert len(read_outlines(path)) == 2
+    path.write_text(f"{line}\n{line[:60]}\n{line}\n")
+    with pytest.raises(UserError, match="number 2,"):
+        read_outlines(path)
+
+
+def test_a_saved_page_of_a_service_is_refused(tmp_path):
+    path = tmp_path / "a.json"
+    assert len(read_outlines(collection(path, [FEATURE], numberMatched=1, numberReturned=1))) == 1
+    for mark in ({"numberMatched": 9, "numberReturned": 1}, {"properties": {"exceededTransferLimit": True}}):
+        with pytest.raises(UserError, match="one page"):
+            read_outlines(collection(path, [FEATURE], **mark))
+    (tmp_path / "a.xml").write_text("<OGRWFSDataSource></OGRWFSDataSource>")
+    with pytest.raises(UserError, match="Give its address"):
+        read_outlines(tmp_path / "a.xml")
+
+
+def test_an_impossible_date_is_named(tmp_path):
+    with pytest.raises(UserError, match=r"a\.geojson cannot be read.*[Dd]ay"):
+        read_outlines(write_features(tmp_path / "a.geojson", [SQUARE], [{"built": "2020-02-31"}]))
