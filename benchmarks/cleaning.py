@@ -59,7 +59,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     noisy = corrupt(source, bench.fresh("noisy-aerial"))
     fit = (*DAMAGESEG, "fit", "--config", "footprints_fast.yaml", "--data.root", noisy, *CHEAP)
     runs = [bench.once(f"voter-{seed}", *fit, "--seed_everything", seed)[0] for seed in range(VOTERS)]
-    gold = ("--gold", source / "train.txt", "--keep", "val")
+    gold = ("--gold", source / "train.txt")
     out, _ = bench.once("cleaned-aerial", *DAMAGESEG, "clean", noisy, "--runs", *runs, *gold)
     scores = json.loads((out / "gold.json").read_text())
     for version, masks in (("before", "Corrupted"), ("after", "After `clean`")):

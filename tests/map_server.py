@@ -1,7 +1,7 @@
 """A WMS and a WFS 2.0 on loopback, over `geo_makers.town`. Both put latitude first, as their standards do.
 
 It runs as a process, because pyogrio holds the GIL while GDAL waits. The path says how the WFS
-behaves: /pages, /ignores (STARTINDEX), /refuses (it), /undercounts, /uncounted, /silent or /breaks.
+behaves: /pages, /ignores (STARTINDEX), /refuses (it), /undercounts, /uncounted, /twins, /silent or /breaks.
 """
 
 import io
@@ -50,8 +50,9 @@ SCHEMA = f"""<xsd:schema {SPACES} targetNamespace="urn:town"><xsd:complexType na
 <xsd:element name="houses" substitutionGroup="gml:AbstractFeature" type="t:housesType"/></xsd:schema>"""
 
 
-def member(number):
-    points = " ".join(f"{y!r} {x!r}" for x, y in HOUSES[number].exterior.coords)
+def member(number, habit):
+    shape = HOUSES[0 if habit == "twins" and number == 40 else number]
+    points = " ".join(f"{y!r} {x!r}" for x, y in shape.exterior.coords)
     return f"""<wfs:member><t:houses gml:id="houses.{number}"><t:shape><gml:Polygon srsName="{SRS}">
     <gml:exterior><gml:LinearRing><gml:posList>{points}</gml:posList></gml:LinearRing></gml:exterior>
     </gml:Polygon></t:shape><t:number>{number}</t:number></t:houses></wfs:member>"""
@@ -66,7 +67,7 @@ def features(query, habit):
     page = [] if query.get("RESULTTYPE") == "hits" else numbers[start : start + CAP]
     counts = {"undercounts": min(len(numbers), CAP), "uncounted": "unknown", "silent": "unknown"}
     head = f'{SPACES} numberMatched="{counts.get(habit, len(numbers))}" numberReturned="{len(page)}"'
-    text = f"<wfs:FeatureCollection {head}>{''.join(map(member, page))}</wfs:FeatureCollection>"
+    text = f"<wfs:FeatureCollection {head}>{''.join(member(n, habit) for n in page)}</wfs:FeatureCollection>"
     return text[: len(text) // 2] if habit == "breaks" and len(page) else text
 
 

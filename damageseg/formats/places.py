@@ -14,25 +14,27 @@ NEAR = 0.1  # of a tile's side
 
 def split_by_place(
     footprints: np.ndarray, buildings: np.ndarray, shares: Mapping[str, float], seed: int
-) -> tuple[list[str | None], bool]:
-    """Each tile's split, from its WGS 84 outline and its count of buildings, and whether the splits touch."""
+) -> list[str | None]:
+    """Each tile's split, from its WGS 84 outline and its count of buildings.
+
+    A split is left out if a gap around it would leave no building to train on.
+    """
     reach = NEAR * np.sqrt(np.median(shapely.area(footprints)))
     first, second = shapely.STRtree(footprints).query(footprints, "dwithin", reach)
     centres = shapely.get_coordinates(shapely.centroid(footprints))
     centres[:, 0] *= math.cos(math.radians(centres[:, 1].mean()))
     splits, random = np.full(len(footprints), "train", object), np.random.default_rng(seed % 2**32)
-    touching = False
 
     def border(held: np.ndarray) -> np.ndarray:
         return (
             np.bincount(second[held[first]], minlength=len(held)).astype(bool) & ~held & (splits == "train")
         )
 
-    def cost(held: np.ndarray) -> tuple[bool, bool, float]:
+    def cost(held: np.ndarray) -> tuple[bool, float]:
         """Both sides need buildings; then few tiles should be lost, and the buildings fairly shared."""
         rest, lost = (splits == "train") & ~held, border(held)
         unfair = abs(buildings[held].sum() / buildings.sum() - held.mean())
-        return not buildings[rest & ~lost].any(), not buildings[rest].any(), lost.mean() + unfair
+        return not buildings[rest & ~lost].any(), lost.mean() + unfair
 
     for split, share in shares.items():
         free = np.flatnonzero(splits == "train")
@@ -41,12 +43,10 @@ def split_by_place(
             continue
         draws = (_blocks(centres, free, buildings, count, random) for _ in range(TRIES))
         held = min(draws, key=cost)
-        if cost(held)[0]:
-            touching = True
-        else:
+        if not cost(held)[0]:
             splits[border(held)] = None
-        splits[held] = split
-    return splits.tolist(), touching
+            splits[held] = split
+    return splits.tolist()
 
 
 def _blocks(

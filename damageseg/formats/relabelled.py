@@ -9,9 +9,10 @@ import numpy as np
 from PIL import Image
 
 from damageseg.classes import IGNORE
+from damageseg.errors import UserError
 from damageseg.formats.geotags import is_georeferenced, sidecars
-from damageseg.formats.names import name_key
-from damageseg.formats.sample import Sample
+from damageseg.formats.names import name_key, without_suffix
+from damageseg.formats.sample import Dataset, Sample
 
 
 def unique_names(samples: Sequence[Sample]) -> list[str]:
@@ -32,6 +33,38 @@ def unique_names(samples: Sequence[Sample]) -> list[str]:
         else str(path)
         for number, path in enumerate(paths, 1)
     ]
+
+
+def corrected_copies(samples: Sequence[Sample], gold: Dataset, shown: Path) -> dict[Sample, Sample]:
+    """Each tile's copy in `gold`: the same image, or one that was saved again under its name."""
+
+    def key(sample: Sample) -> object:
+        return without_suffix(name_key(sample.name)), sample.size
+
+    drawn = [sample for sample in gold.samples if not sample.is_empty]
+    by_digest = {sample.digest: sample for sample in drawn}
+    own = {sample.digest for sample in samples}
+    by_name = {key(sample): sample for sample in drawn if sample.digest not in own}
+    found = {}
+    for sample in samples:
+        copy = by_digest.get(sample.digest) or by_name.get(key(sample))
+        if copy and not _lie_apart(sample, copy):
+            found[sample] = copy
+    if not found:
+        raise UserError(
+            f"--gold {shown} has none of the dataset's tiles. Keep their images, or their names and places."
+        )
+    return found
+
+
+def _lie_apart(*pair: Sample) -> bool:
+    """`tiles` gives the same names in every dataset."""
+    if not all(is_georeferenced(sample.photo) for sample in pair):
+        return False
+    from damageseg.formats.rasters import Raster
+
+    first, second = (Raster.open(sample.name, sample.photo, anywhere=True).grid for sample in pair)
+    return first.offset_in(second) != (0, 0)
 
 
 def write_pair(folder: Path, name: str, sample: Sample, mask: np.ndarray) -> Path:

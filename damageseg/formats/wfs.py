@@ -65,7 +65,7 @@ def read_wfs(service: Service, bounds: tuple[float, ...] | None) -> Layer:
 def _pages(service: Service, name: str) -> tuple[list[Layer], bool]:
     """Pages with no feature twice, and whether they end because the server has no more."""
     pages: list[Layer] = []
-    seen: set[bytes] = set()
+    seen: set[object] = set()
     while True:
         start = sum(len(page.wkb) for page in pages)
         try:
@@ -79,10 +79,13 @@ def _pages(service: Service, name: str) -> tuple[list[Layer], bool]:
             return pages, False
         if not len(page.wkb):
             return pages or [page], True
-        new = np.array([shape not in seen for shape in page.wkb])
+        # Layers hold the same outline twice, and some servers make up new ids for every answer.
+        values = (map(str, column) for key, column in page.columns.items() if key != "gml_id")
+        rows = list(zip(page.wkb, *values, strict=True))
+        new = np.array([row not in seen for row in rows])
         if not new.any():  # the server does not know STARTINDEX
             return pages, False
-        seen.update(page.wkb)
+        seen.update(rows)
         pages.append(
             Layer(page.wkb[new], {key: values[new] for key, values in page.columns.items()}, page.crs)
         )

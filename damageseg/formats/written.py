@@ -39,11 +39,19 @@ def new_dataset(out: Path) -> Iterator[Path]:
 
 
 def describe(
-    folder: Path, scheme: Scheme, splits: Mapping[str, str | None], resolutions: Mapping[str, float]
+    folder: Path,
+    scheme: Scheme,
+    splits: Mapping[str, str | None],
+    resolutions: Mapping[str, float],
+    lists_val: bool = False,
 ) -> None:
-    """`splits` and `resolutions` are by image name; the latter only for images that cannot state theirs."""
+    """`splits` and `resolutions` are by image name; the latter only for images that cannot state theirs.
+
+    `lists_val` writes even an empty val.txt, so that `fit` does not validate on neighbouring tiles.
+    """
     for split in SPLITS:
-        if names := [name for name in splits if splits[name] == split]:
+        names = [name for name in splits if splits[name] == split]
+        if names or (lists_val and split == "val"):
             write_text(folder / f"{split}.txt", "".join(f"{name}\n" for name in names))
     rows = (
         f"{name.replace(':', ' ')}:{red},{green},{blue}::\n"

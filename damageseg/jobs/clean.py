@@ -1,7 +1,9 @@
 """`damageseg clean`."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,10 +13,10 @@ from damageseg.classes import IGNORE, Scheme
 from damageseg.errors import UserError, bullets
 from damageseg.files import write_json
 from damageseg.formats.datasets import read_dataset
-from damageseg.formats.labelled import label_problem
-from damageseg.formats.names import name_key, without_suffix
+from damageseg.formats.labelled import label_problem, split_datasets
+from damageseg.formats.names import name_key
 from damageseg.formats.paint import paint
-from damageseg.formats.relabelled import unique_names, write_pair
+from damageseg.formats.relabelled import corrected_copies, unique_names, write_pair
 from damageseg.formats.sample import Dataset, Sample
 from damageseg.formats.written import check_destination, describe, new_dataset
 from damageseg.inference.consensus import consensus, opening_side
@@ -36,7 +38,7 @@ def clean(
     out: Path,
     gold: Path | None = None,
     opening: int | None = None,
-    keep: Sequence[Literal["train", "val", "test"]] = (),
+    splits: Sequence[Literal["train", "val", "test"]] = ("train",),
 ) -> int:
     """Repair noisy masks by the majority of several runs and the masks themselves, into a new dataset.
 
@@ -49,7 +51,7 @@ def clean(
         gold: A dataset of corrected masks for some of the tiles. Both versions are scored against it.
         opening: Remove what a square of this many pixels cannot fill; an odd number, and 1 removes nothing.
             By default 13, or 1.3 m where that is less, and 1 for street photos.
-        keep: Splits whose masks stay as they are.
+        splits: Those whose masks are replaced. Voted val or test masks flatter models like the runs.
     """
     check_destination(out, [data])
     if len(runs) < 2:
@@ -57,11 +59,11 @@ def clean(
     if opening is not None and not (0 < opening <= MAX_OPENING and opening % 2):
         raise UserError(f"--opening is {opening}, but must be an odd number from 1 to {MAX_OPENING}.")
     dataset = read_dataset(data, keep_unlisted=True)
-    samples = [sample for sample in dataset.samples if not sample.is_empty]
     references = [read_dataset(gold, keep_unlisted=True)] if gold else []
-    corrected = _corrected(samples, references[0], gold) if gold else {}
     voters = _voters(runs)
     scheme = voters[0].scheme
+    samples = _split(dataset, scheme)
+    corrected = corrected_copies(samples, references[0], gold) if gold else {}
     if problem := label_problem([dataset, *references], scheme):
         raise UserError(f"{runs[0]} was trained on other classes. {problem.partition(' Set the')[0]}")
 
@@ -73,24 +75,32 @@ def clean(
         ):
             try:
                 before = paint(sample, scheme)
-                after = before if sample.split in keep else _voted(sample, before, voters, opening)
+                is_wanted = (sample.split or "train") in splits
+                voted = (
+                    _voted(sample, before, voters, opening) if is_wanted or sample in corrected else before
+                )
                 truth = paint(corrected[sample], scheme) if sample in corrected else None
             except UserError as error:
                 skipped.append(str(error))
                 continue
+            after = voted if is_wanted else before
             path = write_pair(folder, name, sample, after)
             changes.append(Change(name, sample, path, _confusion(before, after, scheme)))
             if truth is not None:
-                for version, mask in (("before", before), ("after", after)):
+                for version, mask in (("before", before), ("after", voted)):
                     confusions[version][sample.digest] = _confusion(truth, mask, scheme)
         if not changes:
             raise UserError(f"{data} has no labelled tile that can be read.{bullets(skipped)}")
-        _describe(folder, changes, scheme)
+        _describe(folder, changes, scheme, dataset.lists_val)
         if confusions["after"]:
             scores = {version: summarise(found, scheme) for version, found in confusions.items()}
             write_json(folder / "gold.json", {"format": METRICS_FORMAT} | scores)
-            log.info("Against %d corrected tiles:\n%s", len(confusions["after"]), score_table(scores, scheme))
-    _report(changes, len(dataset.samples) - len(samples), out)
+            log.info(
+                "Before and after the vote, against %d corrected tiles:\n%s",
+                len(confusions["after"]),
+                score_table(scores, scheme),
+            )
+    _report(changes, len(dataset.samples) - len(samples), out, splits)
     if skipped:
         log.warning("Skipped %d:%s", len(skipped), bullets(skipped))
     return int(bool(skipped))
@@ -107,20 +117,16 @@ def _voters(runs: list[Path]) -> list[Segmenter]:
     return voters
 
 
-def _corrected(samples: list[Sample], gold: Dataset, shown: Path) -> dict[Sample, Sample]:
-    """Each tile's corrected copy: the same image, or one that was saved again under its name."""
-
-    def key(sample: Sample) -> object:
-        return without_suffix(name_key(sample.name)), sample.size
-
-    drawn = [sample for sample in gold.samples if not sample.is_empty]
-    by_digest = {sample.digest: sample for sample in drawn}
-    own = {sample.digest for sample in samples}
-    by_name = {key(sample): sample for sample in drawn if sample.digest not in own}
-    found = {s: copy for s in samples if (copy := by_digest.get(s.digest) or by_name.get(key(s)))}
-    if not found:
-        raise UserError(f"--gold {shown} has none of the dataset's tiles. Keep their images or their names.")
-    return found
+def _split(dataset: Dataset, scheme: Scheme) -> list[Sample]:
+    """Its labelled samples. Where `fit` would draw the val split, it is drawn now, to be spared."""
+    samples = [sample for sample in dataset.samples if not sample.is_empty]
+    declared = {sample.split for sample in samples}
+    if not dataset.lone_subset and (dataset.lists_val or "val" in declared):
+        return samples
+    listed = [sample for sample in samples if sample.split or "train" not in declared]
+    drawn = split_datasets([replace(dataset, samples=listed)], scheme, False, None).splits
+    by_digest = {sample.digest: split for split, found in drawn.items() for sample in found}
+    return [replace(sample, split=by_digest.get(sample.digest)) for sample in samples]
 
 
 def _voted(sample: Sample, mask: np.ndarray, voters: list[Segmenter], opening: int | None) -> np.ndarray:
@@ -134,16 +140,16 @@ def _confusion(truth: np.ndarray, mask: np.ndarray, scheme: Scheme) -> np.ndarra
     return confusion_matrix(np.where(mask == IGNORE, mask, truth), mask, len(scheme))
 
 
-def _describe(folder: Path, changes: list[Change], scheme: Scheme) -> None:
+def _describe(folder: Path, changes: list[Change], scheme: Scheme, lists_val: bool) -> None:
     splits = {change.name: change.sample.split for change in changes}
     resolutions = {
         c.name: c.sample.resolution for c in changes if c.sample.resolution and c.mask.suffix == ".png"
     }
-    describe(folder, scheme, splits, resolutions)
+    describe(folder, scheme, splits, resolutions, lists_val)
     write_changes(folder, changes, scheme)
 
 
-def _report(changes: list[Change], unlabelled: int, out: Path) -> None:
+def _report(changes: list[Change], unlabelled: int, out: Path, splits: Sequence[str]) -> None:
     total = sum(change.confusion for change in changes)
     log.info(
         "Changed %.1f%% of the pixels of %d tiles. The dataset is %s, and its changes.csv and changes-1.png "
@@ -152,5 +158,10 @@ def _report(changes: list[Change], unlabelled: int, out: Path) -> None:
     )
     if unlabelled:
         log.info("Left out, because they have no labels: %d.", unlabelled)
-    if any(change.sample.split in ("val", "test") and change.shares[0] for change in changes):
-        log.info("Held-out masks were voted on too, which flatters models. `--keep val test` leaves them.")
+    held_out = Counter(c.sample.split in splits for c in changes if c.sample.split in ("val", "test"))
+    if held_out[False]:
+        log.info(
+            "Held-out masks left as they were: %d. --splits chooses which are replaced.", held_out[False]
+        )
+    if held_out[True]:
+        log.info("Held-out masks replaced, which flatters models like these runs: %d.", held_out[True])

@@ -41,7 +41,7 @@ def tiles(
         min_area: Buildings of fewer square metres are dropped, once touching parts are merged.
         min_buildings: Tiles with fewer buildings are dropped.
         max_black: Tiles with a larger share of black or nodata are dropped.
-        val: The share of tiles for validation.
+        val: The share of tiles for validation. 0 suits a dataset that is added to another.
         test: The share of tiles for testing.
         seed: Chooses the places that are held out.
     """
@@ -54,13 +54,14 @@ def tiles(
         ("min_area", min_area, 0, math.inf),
         ("min_buildings", min_buildings, 0, math.inf),
         ("max_black", max_black, 0, 1),
-        ("val", val, 0.001, 0.5),
+        ("val", val, 0, 0.5),
         ("test", test, 0, 0.4),
     ):
         if value is not None and not lowest <= value <= highest:
             raise UserError(f"--{option} is {value}, but must be from {lowest} to {highest}.")
     check_destination(out, [Path(source) for source in imagery])
     sites = open_sites(imagery, footprints, aoi, resolution, min_area)
-    write_tiles(sites, out, Rules(size, min_buildings, max_black, {"val": val, "test": test}, seed))
-    log.info("Next: damageseg fit --config footprints_fast.yaml --data.root %s", shlex.quote(out.as_posix()))
+    has_val = write_tiles(sites, out, Rules(size, min_buildings, max_black, {"val": val, "test": test}, seed))
+    roots = "--data.root" if has_val else "--data.root DATASET_WITH_VAL --data.root+"
+    log.info("Next: damageseg fit --config footprints_fast.yaml %s %s", roots, shlex.quote(out.as_posix()))
     return 0

@@ -1,9 +1,11 @@
 """The course of `tiles`. It is apart from the command, whose help needs no geo extra."""
 
 import logging
+import shutil
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -17,6 +19,7 @@ from damageseg.formats.imagery import Imagery
 from damageseg.formats.outlines import Outlines, read_outlines
 from damageseg.formats.places import split_by_place
 from damageseg.formats.presets import PRESETS
+from damageseg.formats.sample import SPLITS
 from damageseg.formats.services import Service, open_wms
 from damageseg.formats.written import describe, new_dataset
 from damageseg.inference.threads import ahead, photo_threads
@@ -35,6 +38,12 @@ class Rules:
     max_black: float
     shares: dict[str, float]
     seed: int
+
+
+class Tile(NamedTuple):
+    name: str
+    site: Site
+    grid: Grid
 
 
 def open_sites(
@@ -92,48 +101,59 @@ def _span(outlines: Outlines) -> str:
     return f"({west:.4f}, {south:.4f}) to ({east:.4f}, {north:.4f})"
 
 
-def write_tiles(sites: list[Site], out: Path, rules: Rules) -> None:
-    for size in (rules.size,) if rules.size else SIZES:
-        planned = [
-            (f"{number}_{row:04}_{column:04}.tif", site, grid)
-            for number, site in enumerate(sites, 1)
-            for row, column, grid in site.tiles(size)
-        ]
-        if len(planned) >= ENOUGH_TILES:
-            break
+def write_tiles(sites: list[Site], out: Path, rules: Rules) -> bool:
+    """Whether the dataset has a val split."""
+    sizes = (rules.size,) if rules.size else SIZES
     with new_dataset(out) as folder:
-        outcomes = ahead(lambda tile: _write_tile(folder, rules, *tile), planned, photo_threads())
-        results = list(zip(planned, progress(outcomes, "Cutting tiles", len(planned)), strict=True))
-        dropped = Counter(found for _, found in results if isinstance(found, str))
-        notes = [f"Dropped tiles {why}: {count:,}." for why, count in dropped.items()]
-        kept = [(name, grid, found) for (name, _, grid), found in results if isinstance(found, int)]
-        if not any(count for *_, count in kept):
-            raise UserError(
-                f"No tile that shows a building is left. {' '.join(notes)} Check the imagery and the options."
-            )
-        names, grids, counts = zip(*kept, strict=True)
-        places = np.array([grid.footprint_in(WGS84) for grid in grids])
-        splits, touching = split_by_place(places, np.array(counts), rules.shares, rules.seed)
-        describe(folder, PRESETS["buildings"], dict(zip(names, splits, strict=True)), {})
-    sizes = ", ".join(
-        f"{splits.count(split):,} {split}" for split in ("train", "val", "test") if split in splits
-    )
+        for size in sizes:
+            planned = [
+                Tile(f"{number}_{row:04}_{column:04}.tif", site, grid)
+                for number, site in enumerate(sites, 1)
+                for row, column, grid in site.tiles(size)
+            ]
+            if len(planned) < ENOUGH_TILES and size != sizes[-1]:
+                continue
+            splits, notes = _cut(folder, planned, rules)
+            counts = Counter(splits.values())
+            lacking = [split for split, share in rules.shares.items() if share and not counts[split]]
+            if not lacking or size == sizes[-1]:
+                break
+            for part in ("images", "masks"):
+                shutil.rmtree(folder / part)
+        describe(folder, PRESETS["buildings"], splits, {}, lists_val=True)
     log.info(
         "Wrote %d tiles of %d px at %.3g m a pixel to %s: %s.",
-        len(kept),
-        size,
-        grids[0].resolution,
-        out,
-        sizes,
+        *(len(splits), size, planned[0].grid.resolution, out),
+        ", ".join(f"{counts[split]:,} {split}" for split in SPLITS if counts[split]),
     )
-    if None in splits:
-        notes.append(f"In no split, as a gap around the held-out places: {splits.count(None):,}.")
+    if counts[None]:
+        notes.append(f"In no split, as a gap around the held-out places: {counts[None]:,}.")
     for note in notes:
         log.info("%s", note)
-    if touching or "val" not in splits:
+    for split in lacking:
         log.warning(
-            "There are too few tiles to hold a place apart, so scores will flatter. Try a smaller --size."
+            "There is no %s split: too few tiles show buildings to leave a gap around it. "
+            "Give a smaller --size, or a larger area.",
+            split,
         )
+    return bool(counts["val"])
+
+
+def _cut(folder: Path, planned: list[Tile], rules: Rules) -> tuple[dict[str, str | None], list[str]]:
+    """Write the tiles. It gives the split of each that is kept, and notes on the others."""
+    outcomes = ahead(lambda tile: _write_tile(folder, rules, *tile), planned, photo_threads())
+    results = list(zip(planned, progress(outcomes, "Cutting tiles", len(planned)), strict=True))
+    dropped = Counter(found for _, found in results if isinstance(found, str))
+    notes = [f"Dropped tiles {why}: {count:,}." for why, count in dropped.items()]
+    kept = [(tile, found) for tile, found in results if isinstance(found, int)]
+    buildings = np.array([count for _, count in kept])
+    if not buildings.any():
+        raise UserError(
+            f"No tile that shows a building is left. {' '.join(notes)} Check the imagery and the options."
+        )
+    places = np.array([tile.grid.footprint_in(WGS84) for tile, _ in kept])
+    splits = split_by_place(places, buildings, rules.shares, rules.seed)
+    return {tile.name: split for (tile, _), split in zip(kept, splits, strict=True)}, notes
 
 
 def _write_tile(folder: Path, rules: Rules, name: str, site: Site, grid: Grid) -> int | str:

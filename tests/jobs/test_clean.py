@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 import rasterio
+import timm
 from command_line import cli
 from geo_makers import place, town, write_raster
 from hypothesis import given, settings
@@ -15,6 +16,7 @@ from scipy import ndimage
 from damageseg.formats.labelled import load_labelled
 from damageseg.formats.paint import paint
 from damageseg.inference.consensus import consensus, opening_side
+from damageseg.runs.configs import resolve
 
 PIXELS, _ = town(64)
 TRUE = (PIXELS[..., 0] > 142).astype(np.uint8)
@@ -38,11 +40,8 @@ def test_ties_and_ignored_pixels_stay_as_they_were():
 
 
 def test_the_opening_never_grows_past_the_papers_on_the_ground():
-    assert [opening_side(metres) for metres in (None, 0.05, 0.1, 0.10004, 0.3, 0.5, 2)] == [13] * 4 + [
-        5,
-        3,
-        1,
-    ]
+    sides = [opening_side(metres) for metres in (None, 0.05, 0.1, 0.10004, 0.3, 0.5, 2)]
+    assert sides == [13, 13, 13, 13, 5, 3, 1]
 
 
 def write_town(root, masks):
@@ -73,7 +72,7 @@ def noisy(tmp_path):
 
 def test_it_mends_ranks_and_scores(voters, noisy, tmp_path):
     gold, out = write_town(tmp_path / "gold", [TRUE] * 4), tmp_path / "out"
-    output = cli("clean", noisy, *voters, "--gold", gold, "--out", out).output
+    output = cli("clean", noisy, *voters, "--gold", gold, "--splits", "train", "val", "--out", out).output
     with (out / "changes.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert [row["tile"] for row in rows] == ["t1.tif", "t3.tif", "t2.tif", "t0.tif"]
@@ -95,12 +94,38 @@ def test_it_mends_ranks_and_scores(voters, noisy, tmp_path):
     assert (out / "changes-1.png").exists() and "flatters" in output
 
 
-def test_a_kept_split_is_untouched_and_a_bad_tile_is_skipped(voters, noisy, tmp_path):
+def is_unchanged(name, *roots):
+    return np.array_equal(*(rasterio.open(root / "masks" / name).read() for root in roots))
+
+
+def test_held_out_masks_stay_but_are_scored_and_a_bad_tile_is_skipped(voters, noisy, tmp_path):
     (noisy / "images" / "t0.tif").write_bytes(b"II*\0")
-    output = cli("clean", noisy, *voters, "--keep", "val", "--out", tmp_path / "out", status=1).output
+    gold, out = write_town(tmp_path / "gold", [TRUE] * 4) / "val.txt", tmp_path / "out"
+    output = cli("clean", noisy, *voters, "--gold", gold, "--out", out, status=1).output
     assert "t0.tif" in output and "flatters" not in output
-    masks = [rasterio.open(root / "masks" / "t2.tif").read() for root in (noisy, tmp_path / "out")]
-    assert np.array_equal(*masks)
+    assert is_unchanged("t2.tif", noisy, out) and not is_unchanged("t1.tif", noisy, out)
+    scores = json.loads((out / "gold.json").read_text())
+    before, after = (scores[key]["classes"]["building"]["precision"] for key in ("before", "after"))
+    assert after > before
+
+
+def test_the_val_split_that_fit_would_draw_is_spared(voters, tmp_path):
+    data, out = write_town(tmp_path / "data", [TRUE * 0] * 4), tmp_path / "out"
+    for path in data.glob("*.txt"):
+        path.unlink()
+    cli("clean", data, *voters, "--out", out)
+    drawn, kept = (
+        [s.name for s in load_labelled([r], classes="buildings").splits["val"]] for r in (data, out)
+    )
+    assert drawn == kept == [f"t{n}.tif" for n in range(4) if is_unchanged(f"t{n}.tif", data, out)] != []
+
+
+@pytest.mark.parametrize("name", ["resnet50", "efficientnet_b4", "densenet201", "xception"])
+def test_the_papers_voters_are_found_by_name(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = resolve(f"voters/{name}.yaml")
+    encoder = config["model"]["encoder"]
+    assert config["task"] == "footprints" and name in encoder and timm.is_model(encoder)
 
 
 def test_mistakes_are_named(voters, noisy, tmp_path, sample_data):
@@ -111,5 +136,8 @@ def test_mistakes_are_named(voters, noisy, tmp_path, sample_data):
     assert "odd number" in refused(noisy, *voters, "--opening", 4)
     assert "--out lies in" in refused(noisy, *voters, out=noisy / "clean")
     assert "none of the dataset's tiles" in refused(noisy, *voters, "--gold", sample_data)
+    for folder, pixels in (("images", PIXELS + np.uint8(9)), ("masks", TRUE)):  # a namesake in another place
+        write_raster(tmp_path / "far" / folder / "t0.tif", pixels, place(south=500))
+    assert "none of the dataset's tiles" in refused(noisy, *voters, "--gold", tmp_path / "far")
     assert "other classes" in refused(sample_data, *voters)
     assert not (tmp_path / "out").exists()

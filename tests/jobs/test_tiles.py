@@ -129,6 +129,35 @@ def test_tiles_with_few_buildings_are_dropped_on_request(cut, tmp_path):
     assert [path.name for path in tmp_path.glob("data/images/*")] == ["1_0000_0000.tif"]
 
 
+def test_tiles_shrink_until_there_is_room_for_a_gap(cut, tmp_path):
+    pixels = np.zeros((512, 512, 3), np.uint8)
+    pixels[:256, :256] = PIXELS  # of 16 tiles of 128 pixels, 4 have data
+    cut(imagery=write_raster(tmp_path / "a.tif", pixels), shapes=[*HOUSES, house(240, 240)])
+    splits = load_labelled([tmp_path / "data"], classes="buildings").splits
+    train, val = ([shapely.box(*rasterio.open(s.photo).bounds) for s in splits[k]] for k in ("train", "val"))
+    assert shapely.union_all(train).distance(shapely.union_all(val)) >= 32
+    assert len(list(tmp_path.glob("data/images/*"))) == 16 and roof_iou(tmp_path / "data") == 1
+
+
+@pytest.mark.parametrize("flags", [("--size", 128), ("--size", 64, "--val", 0)])
+def test_neighbours_never_validate_each_other(cut, tmp_path, flags):
+    output = cut(*flags)
+    assert ("There is no val split" in output) == ("--val" not in flags) and "--data.root+" in output
+    splits = load_labelled([tmp_path / "data"], classes="buildings").splits
+    assert not splits["val"] and len(splits["train"]) == len(list(tmp_path.glob("data/images/*")))
+
+
+def test_without_the_extra_photos_are_read_and_tiles_names_it(sample_data, tmp_path):
+    script = (
+        "import sys; sys.modules.update(dict.fromkeys(['rasterio', 'shapely', 'pyogrio', 'affine']))\n"
+        "import damageseg.jobs.clean, damageseg.cli.main, damageseg.formats.datasets as datasets, pathlib\n"
+        "assert datasets.read_dataset(pathlib.Path(sys.argv[1])).samples\n"
+        "sys.exit(damageseg.cli.main.main(['tiles', 'a.tif', '--footprints', 'a.gpkg', '--out', 'data']))"
+    )
+    done = subprocess.run([sys.executable, "-c", script, sample_data], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 2 and b'pip install ".[geo]"' in done.stdout + done.stderr, done.stderr
+
+
 def test_mistakes_are_named_and_leave_nothing_behind(cut, tmp_path):
     assert "no CRS" in cut(imagery=write_raster(tmp_path / "a.tif", PIXELS, crs=None), status=2)
     assert "do not overlap" in cut(shapes=[house(5000, 0)], status=2)
@@ -148,9 +177,9 @@ def test_mistakes_are_named_and_leave_nothing_behind(cut, tmp_path):
 def test_no_training_tile_touches_a_held_out_one(rows, columns, seed):
     y, x = np.indices((rows, columns)).reshape(2, -1) * 1e-3
     buildings = np.random.default_rng(seed).integers(1, 9, len(x))
-    splits, touching = split_by_place(shapely.box(x, y, x + 1e-3, y + 1e-3), buildings, {"val": 0.15}, seed)
+    splits = split_by_place(shapely.box(x, y, x + 1e-3, y + 1e-3), buildings, {"val": 0.15}, seed)
     train, val = (np.column_stack([x, y])[np.array(splits) == split] for split in ("train", "val"))
-    assert not touching and np.abs(train[:, None] - val).max(2).min() > 1.5e-3
+    assert np.abs(train[:, None] - val).max(2).min() > 1.5e-3
     assert len(val) == np.ceil(0.15 * len(x)) and len(train) >= len(x) / 2
 
 
@@ -172,7 +201,7 @@ def server():
             process.kill()
 
 
-@pytest.mark.parametrize("habit", ["pages", "undercounts", "uncounted"])
+@pytest.mark.parametrize("habit", ["pages", "undercounts", "uncounted", "twins"])
 def test_a_wfs_that_caps_its_answers_is_read_to_the_end(server, habit):
     outlines = read_outlines(f"WFS:{server}/{habit}?typeName=t:houses&maxFeatures=5")
     assert outlines.columns["number"].tolist() == list(range(len(HOUSES)))
