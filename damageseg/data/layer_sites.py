@@ -68,8 +68,8 @@ def layer_sites(
         if placed.shapes[row].is_empty:
             skipped["outside the imagery"] += 1
         else:
-            squares[_square(*centre, place_size)].append(row)
-    first = pair.after.files[0].path
+            squares[_square(centre, place_size)].append(row)
+    first = Path(pair.after.files[0].path)
     imagery = file_digest(first)  # also keeps a square's digest from telling where it is
     for number, (square, rows) in enumerate(sorted(squares.items()), 1):
         buildings = [Building.from_shape(placed.shapes[row], graded.columns["grade"][row]) for row in rows]
@@ -88,8 +88,8 @@ def layer_sites(
             )
 
 
-def _square(longitude: float, latitude: float, metres: float) -> tuple[int, int]:
-    degrees = metres / METRES_A_DEGREE
+def _square(point: np.ndarray, metres: float) -> tuple[int, int]:
+    (longitude, latitude), degrees = point, metres / METRES_A_DEGREE
     row = math.floor(latitude / degrees)
     return row, math.floor(longitude * math.cos(math.radians(row * degrees)) / degrees)
 

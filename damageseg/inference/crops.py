@@ -109,7 +109,7 @@ def _clear_place(
     rgb: np.ndarray, valid: np.ndarray, extent: int, reach: int, rng: np.random.Generator | None
 ) -> tuple[int, int]:
     """Where in this window a crop starts: the first choice, or if that is too empty, the least empty."""
-    empty = ~valid | (cv2.inRange(rgb, (0,) * 3, (BLACK,) * 3) > 0)  # type: ignore[call-overload]
+    empty = ~valid | (cv2.inRange(rgb, (0,) * 3, (BLACK,) * 3) > 0)
     sums = cv2.integral(empty.view(np.uint8))
     steps = np.arange(-(reach // SEARCH_STEP), reach // SEARCH_STEP + 1) * SEARCH_STEP
     moves = np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2)

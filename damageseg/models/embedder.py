@@ -33,7 +33,7 @@ class Embedder(nn.Module):
     def __init__(self, backbone: Backbone, depths: Sequence[float] = ()) -> None:
         super().__init__()
         self.name, self.side = backbone.name, backbone.side
-        self.description = {"backbone": backbone.describe(), "depths": list(depths)}
+        self.description: dict[str, Any] = {"backbone": backbone.describe(), "depths": list(depths)}
 
     def train(self, mode: bool = True) -> Self:
         return super().train(False)
