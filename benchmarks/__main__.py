@@ -2,13 +2,15 @@
 
 import argparse
 import os
-from importlib import import_module
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.harness import Bench
 
-# A child inherits this process's peak memory, so the one section that loads models here comes last.
-SECTIONS = ("training", "labelling", "scaling", "architectures", "predicting")
+SECTIONS = (
+    *("training", "labelling", "scaling", "architectures", "predicting"),
+    *("footprints", "cleaning", "mapping", "grades", "held_out_disasters", "grading"),
+)
 
 
 def main() -> None:
@@ -17,7 +19,7 @@ def main() -> None:
         "sections", nargs="*", default=SECTIONS, help=f"by default all: {', '.join(SECTIONS)}"
     )
     parser.add_argument(
-        "--data", type=Path, default=os.environ.get("DAMAGESEG_DATA"), help="walls/, facades/, large/"
+        "--data", type=Path, default=os.environ.get("DAMAGESEG_DATA"), help="the folder of datasets"
     )
     parser.add_argument(
         "--yardstick", type=Path, help="the published procedure; by default DATA/../yardstick/"
@@ -33,15 +35,10 @@ def main() -> None:
         data, options.work.resolve(), options.yardstick or data.parent / "yardstick" / "paper_method.py"
     )
     bench.work.mkdir(parents=True, exist_ok=True)
-    for section in options.sections:
-        rows = []
-        for row in import_module(f"benchmarks.{section}").rows(bench):
-            print(row, flush=True)
-            rows.append(row)
-        lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
-        table = "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in lines)
-        (bench.work / f"{section}.md").write_text(table, encoding="utf-8")
-        print(table)
+    # A command inherits its parent's peak memory, so each section gets a new one.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for section in options.sections:
+            print(pool.submit(bench.table, section).result())
 
 
 main()

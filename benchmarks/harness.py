@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,17 @@ class Bench:
     data: Path
     work: Path
     yardstick: Path
+
+    def table(self, section: str) -> str:
+        """Measure a section, and keep its Markdown in the work folder."""
+        rows = []
+        for row in import_module(f"benchmarks.{section}").rows(self):
+            print(row, flush=True)
+            rows.append(row)
+        lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
+        table = "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in lines)
+        (self.work / f"{section}.md").write_text(table, encoding="utf-8")
+        return table
 
     def python(self, *args: object, cache: str = "cache", statuses: tuple[int, ...] = (0,)) -> Measured:
         environment = os.environ | {"DAMAGESEG_CACHE": str(self.work / cache), "WANDB_MODE": "offline"}
