@@ -24,7 +24,8 @@ def check_geojson(path: Path, shown: str) -> None:
     text = path.read_text("utf-8-sig", "replace")
     if path.suffix.lower() in ONE_A_LINE:
         features = [_parsed(line) for line in text.replace("\x1e", "").split("\n") if line.strip()]
-    elif isinstance(content := _parsed(text), dict) and isinstance(features := content.get("features"), list):
+    elif isinstance(content := _parsed(text), dict) and isinstance(content.get("features"), list):
+        features = content["features"]
         if _is_one_page(content):
             raise UserError(
                 f"{shown} is one page of a service's answer, with {len(features):,} features, so buildings "
@@ -36,7 +37,7 @@ def check_geojson(path: Path, shown: str) -> None:
         return
     if damaged := [str(number) for number, feature in enumerate(features, 1) if feature is not True]:
         raise UserError(
-            f"{shown} has {len(damaged):,} damaged features, whose buildings would be lost: number "
+            f"{shown} has damaged features ({len(damaged):,}), whose buildings would be lost: number "
             f"{', '.join(damaged[:NAMED])}{' and more' * (len(damaged) > NAMED)}, counting from 1. "
             "Export the layer again, or mend their types and coordinates."
         )

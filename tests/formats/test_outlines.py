@@ -149,7 +149,7 @@ def collection(path, features, **members):
     ],
 )
 def test_a_feature_that_gdal_would_lose_is_named(tmp_path, change):
-    with pytest.raises(UserError, match=r"a\.geojson has 1 damaged.*number 2,"):
+    with pytest.raises(UserError, match=r"a\.geojson has damaged.*number 2,"):
         read_outlines(collection(tmp_path / "a.geojson", [FEATURE, FEATURE | change, FEATURE]))
 
 
