@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 from rasterio import Affine
 
+from damageseg.errors import UserError
 from damageseg.formats.alignment import ImagePair
 from damageseg.formats.buildings import Building, Scene, array_reader
 from damageseg.formats.clouds import CloudMask, read_clouds
@@ -21,7 +22,8 @@ from damageseg.formats.xbd import Tile
 
 log = logging.getLogger(__name__)
 
-COARSER = 2  # times the run's pixel, past which its grades are not to be trusted
+COARSER, TOO_COARSE = 2, 5  # times the run's pixel: its grades are in doubt, and a house is a blur
+MAX_UNSEARCHED = 0.1  # of the later imagery
 MIN_FOUND_AREA = 4  # square metres: less is a speck of the footprint run's noise
 
 Finder = Callable[[Imagery], Outlines]
@@ -43,28 +45,50 @@ class Area:
 def imagery_area(
     pair: ImagePair, footprints: Outlines | Finder, resolution: float, clouds: Path | None
 ) -> Area:
-    if clouds:
-        read_clouds(clouds, pair.after.grid)  # a bad mask must not show only after the long search
+    notes = _check_resolution(pair, resolution)
+    # A bad mask must not show only after the long search.
+    cloudy = read_clouds(clouds, pair.after.grid.resampled(resolution)) if clouds else None
     if isinstance(footprints, Outlines):
         outlines = footprints
     else:
-        outlines = _without_specks(traced := footprints(pair.before or pair.after))
-        specks = len(traced) - len(outlines)
-        log.info(
-            "Found %d buildings, and left out %d specks under %d m².", len(outlines), specks, MIN_FOUND_AREA
-        )
+        earlier = pair.before or pair.after
+        outlines, notes = _search(footprints, earlier), notes + _unsearched(pair.after, earlier)
+    for note in notes:
+        log.warning("%s", note)
     placed = pair.place(outlines, resolution, found=outlines is not footprints)
-    notes = [placed.note] if placed.note else []
-    own = max(imagery.grid.resolution for imagery in (pair.after, pair.before) if imagery)
-    log.info("Reading imagery of %.2f m a pixel at %.2f m.", own, placed.scene.resolution)
-    if own > COARSER * placed.scene.resolution:
-        notes.append(
-            f"The imagery has {own:.2f} m a pixel, but the run learned at {placed.scene.resolution:.2f} m, "
-            "so its grades are unreliable. Fit a run on buildings graded in this imagery."
-        )
-        log.warning("%s", notes[-1])
-    mask = read_clouds(clouds, placed.grid) if clouds else None
-    return Area("", outlines, placed.shapes, lambda: placed.scene, mask, notes)
+    mask = (lambda *window: cloudy(*placed.in_later(*window))) if cloudy else None
+    return Area(
+        "", outlines, placed.shapes, lambda: placed.scene, mask, [*filter(None, [placed.note, *notes])]
+    )
+
+
+def _check_resolution(pair: ImagePair, resolution: float) -> list[str]:
+    files = (file for imagery in (pair.after, pair.before) if imagery for file in imagery.files)
+    coarsest = max(files, key=lambda file: file.grid.resolution)
+    own = coarsest.grid.resolution
+    cause = f"{coarsest.name} has {own:.2f} m a pixel, but the run learned at {resolution:.2f} m"
+    remedy = "Give finer imagery, or fit a run on buildings graded in this one."
+    if own > TOO_COARSE * resolution:
+        raise UserError(f"{cause}, so it would see no damage. {remedy}")
+    log.info("Reading imagery of %.2f m a pixel at %.2f m.", own, resolution)
+    return [f"{cause}, so its grades are unreliable. {remedy}"] if own > COARSER * resolution else []
+
+
+def _search(finder: Finder, imagery: Imagery) -> Outlines:
+    found = _without_specks(traced := finder(imagery))
+    specks = len(traced) - len(found)
+    log.info("Found %d buildings, and left out %d specks under %d m².", len(found), specks, MIN_FOUND_AREA)
+    return found
+
+
+def _unsearched(after: Imagery, before: Imagery) -> list[str]:
+    """Land without buildings on the map must not pass for empty land."""
+    later, earlier = (shapely.union_all(each.footprints(after.grid.crs)) for each in (after, before))
+    if (share := (later - earlier).area / later.area) <= MAX_UNSEARCHED:
+        return []
+    return [
+        f"The earlier imagery lacks {share:.0%} of the later one's ground. The buildings there are missing."
+    ]
 
 
 def tile_area(tile: Tile, finder: Finder | None, resolution: float) -> Area:

@@ -5,6 +5,9 @@ from itertools import islice
 
 import cv2
 import numpy as np
+import shapely
+from rasterio import Affine
+from rasterio.features import rasterize
 
 from damageseg.formats.buildings import Building, Reader
 
@@ -44,6 +47,19 @@ def outline_fit(read: Reader, buildings: Sequence[Building], move: np.ndarray) -
     return total
 
 
+def drawing(shapes: np.ndarray) -> Reader:
+    """Shapes in pixels as an image, white on black, that can be matched like any other."""
+    index = shapely.STRtree(shapes)
+
+    def read(rows: slice, columns: slice) -> tuple[np.ndarray, np.ndarray]:
+        near = shapes[index.query(shapely.box(columns.start, rows.start, columns.stop, rows.stop))]
+        size, corner = (rows.stop - rows.start, columns.stop - columns.start), (columns.start, rows.start)
+        drawn = rasterize(near, size, transform=Affine.translation(*corner), default_value=255, dtype="uint8")
+        return cv2.cvtColor(drawn, cv2.COLOR_GRAY2RGB), np.ones(size, bool)
+
+    return read
+
+
 def _match(after: Reader, before: Reader, centre: np.ndarray, reach: int) -> np.ndarray | None:
     left, top = np.round(centre - WINDOW / 2).astype(int).tolist()
     later = after(slice(top, top + WINDOW), slice(left, left + WINDOW))
@@ -59,9 +75,8 @@ def _edges(rgb: np.ndarray, valid: np.ndarray) -> np.ndarray:
     across, down = (cv2.Sobel(grey, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
     inside = cv2.erode(valid.astype(np.uint8), np.ones((5, 5), np.uint8))  # nodata's border is no edge
     strength = (across**2 + down**2) * inside
-    weight = inside / (
-        strength + strength.sum() / np.float32(inside.sum() or 1) + 1
-    )  # strong edges count alike
+    typical = strength.sum() / np.float32(inside.sum() or 1)
+    weight = inside / (strength + typical + 1)  # strong edges count alike
     return np.dstack([(across**2 - down**2) * weight, 2 * across * down * weight])
 
 

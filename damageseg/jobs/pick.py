@@ -72,12 +72,9 @@ def pick(
         if out.suffix.lower() not in LAYER_SUFFIXES:
             raise UserError(f"Buildings are picked into a layer. Give --out a name such as {out.stem}.gpkg.")
         require("geo", "rasterio", "shapely", "pyogrio")
-        from damageseg.formats.alignment import ImagePair
         from damageseg.jobs.pick_buildings import pick_buildings
 
-        pick_buildings(
-            ImagePair.open(photos, before), footprints, clouds, run, labelled, classes, embedder, n, out
-        )
+        pick_buildings(photos, before, footprints, clouds, run, labelled, classes, embedder, n, out)
         return 0
     if before or clouds or out.suffix.lower() in LAYER_SUFFIXES:
         raise UserError("--before, --clouds and a layer as --out are for buildings. Give --footprints too.")

@@ -1,6 +1,7 @@
 """`damageseg pick` on imagery and outlines: the buildings most worth grading next."""
 
 import logging
+import shlex
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -35,7 +36,8 @@ FINEST_RESOLUTION = 0.25  # metres a pixel: small crops show no more
 
 
 def pick_buildings(
-    pair: ImagePair,
+    after: Sequence[Path],
+    before: Sequence[Path],
     footprints: str,
     clouds: Path | None,
     run: Run | None,
@@ -45,6 +47,7 @@ def pick_buildings(
     n: int,
     out: Path,
 ) -> None:
+    pair = ImagePair.open(after, before)
     source = open_footprints(footprints, pair)
     grader = Grader.load(run) if run else None
     scheme = grader.scheme if grader else grade_scheme(classes or "grades4")
@@ -53,7 +56,11 @@ def pick_buildings(
     extract, framing = (grader.extract, grader.framing) if grader else _untrained(embedder, pair)
     resolution = grader.resolution if grader else max(pair.after.grid.resolution, FINEST_RESOLUTION)
     area = imagery_area(pair, source, resolution, clouds)
-    taken = _graded_in([*labelled, *_layers_of(run)], area.outlines)
+    fitted, column = _layers_of(run)
+    held = {
+        layer: _graded_in(layer, column, area.outlines) for layer in map(Path.resolve, [*fitted, *labelled])
+    }
+    taken = np.any([np.zeros(len(area.shapes), bool), *held.values()], axis=0)
 
     shuffled = np.random.default_rng(0).permutation(np.flatnonzero(shapely.area(area.shapes) > 0))
     size = max(POOL, POOL_A_PICK * n)
@@ -75,13 +82,19 @@ def pick_buildings(
         )
     worth = 1.01 - grader.head.probabilities(vectors).max(1) if grader else None
     chosen = rows[choose_covering(vectors, candidates, taken[rows], n, worth)]
-    write_outlines(out, area.outlines[chosen].with_columns({"grade": np.full(len(chosen), None)}))
+    write_outlines(out, area.outlines[chosen].with_columns({column: np.full(len(chosen), None)}))
+    start = ["--init_from", run.folder] if run else ["--config", "grades_fast.yaml"]
+    first, *more = [*(layer for layer, rows in held.items() if rows.any()), out]
+    flags = [*start, "--data.root", first, *(word for layer in more for word in ("--data.root+", layer))]
+    for option, paths in (("--data.after", after), ("--data.before", before)):
+        flags += [option, paths[0] if len(paths) == 1 else "THEIR_FOLDER"] if paths else []
+    flags += ["--data.classes", classes] if classes else []
     log.info(
         "Picked %d of %d buildings (%d are already graded) into %s.\n"
-        "In QGIS, fill its `grade` column with: %s. Leave it empty where you cannot tell. Then:\n"
-        "  damageseg fit --config grades_fast.yaml --data.root %s --data.after AFTER%s",
-        *(len(chosen), len(taken), taken.sum(), out, ", ".join(scheme.names), out),
-        " --data.before BEFORE" if pair.before else "",
+        "In QGIS, fill its `%s` column with: %s. Where you cannot tell, %s. Then:\n  damageseg fit %s",
+        *(len(chosen), len(taken), taken.sum(), out, column, ", ".join(scheme.names)),
+        f"write {scheme.ignore[0]}" if scheme.ignore else "leave it empty",  # an empty one is picked again
+        shlex.join(map(str, flags)),
     )
 
 
@@ -92,19 +105,20 @@ def _untrained(name: str, pair: ImagePair) -> tuple[Extractor, Framing]:
     return Extractor(Features(embedder), Runtime.best(), BATCH), framing
 
 
-def _layers_of(run: Run | None) -> list[Path]:
-    """The layers that it was fitted on, where they still are."""
-    roots = np.atleast_1d(read_yaml(run.config)["data"]["root"]).tolist() if run else []
-    return [path for path in map(Path, roots) if path.is_file() and path.suffix.lower() != ".zip"]
+def _layers_of(run: Run | None) -> tuple[list[Path], str]:
+    """The layers that it was fitted on, where they still are, and the column that holds their grades."""
+    if not run:
+        return [], "grade"
+    data = read_yaml(run.config)["data"]
+    roots = map(Path, np.atleast_1d(data["root"]).tolist())
+    return [path for path in roots if path.is_file() and path.suffix.lower() != ".zip"], data["grade_column"]
 
 
-def _graded_in(layers: Sequence[Path], outlines: Outlines) -> np.ndarray:
-    """Which outlines these layers hold: with a grade, or at all in a batch that is not filled in yet."""
-    taken = np.zeros(len(outlines), bool)
+def _graded_in(path: Path, column: str, outlines: Outlines) -> np.ndarray:
+    """Which outlines this layer holds: with a grade, or at all in a batch that is not filled in yet."""
+    layer = read_outlines(path).to_crs(WGS84)
+    grades = next((values for name, values in layer.columns.items() if name.lower() == column.lower()), None)
+    filled = [] if grades is None else [cell not in (None, "") and cell == cell for cell in grades.tolist()]
+    done = layer[np.array(filled)] if any(filled) else layer
     points = reprojected(shapely.point_on_surface(outlines.geometries), outlines.crs, WGS84)
-    for layer in map(read_outlines, layers):
-        grades = next((values for name, values in layer.columns.items() if name.lower() == "grade"), None)
-        filled = [] if grades is None else [cell not in (None, "") for cell in grades.tolist()]
-        done = (layer[np.array(filled)] if any(filled) else layer).to_crs(WGS84)
-        taken[shapely.STRtree(done.geometries).query(points, "intersects")[0]] = True
-    return taken
+    return np.isin(np.arange(len(points)), shapely.STRtree(done.geometries).query(points, "intersects")[0])

@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 import shapely
 
-from damageseg.formats.alignment import METRES_A_DEGREE
 from damageseg.formats.areas import Area
 from damageseg.formats.buildings import Building, Scene
 from damageseg.formats.grids import WGS84, reprojected
 from damageseg.formats.outlines import Outlines
+from damageseg.formats.registration import METRES_A_DEGREE
 from damageseg.inference.crops import Framing
 from damageseg.inference.grading import Grades
 from damageseg.reports.grade_files import reason_counts

@@ -52,6 +52,34 @@ def test_the_misplaced_image_moves_to_the_outlines(tmp_path, misplaced, east, no
     assert_outlines_hold_their_roofs(placed)
 
 
+@pytest.mark.parametrize("later", [0, -6])
+def test_both_images_move_to_outlines_that_were_drawn_on_a_third(tmp_path, later):
+    placed = place(tmp_path, {"east": 7 + later, "north": 5}, {"east": 7, "north": 5})
+    assert "Both were moved" in placed.note
+    assert reported(placed.note.partition("Both")[2]) == pytest.approx((7 + later, 5), abs=0.45)
+    assert_outlines_hold_their_roofs(placed)
+
+
+def test_later_files_that_are_off_by_different_amounts_each_move_by_their_own(tmp_path):
+    here, there = ({"east": east} for east in (0, 400))
+    later = [
+        write_raster(tmp_path / "a.tif", VILLAGE.after, **here, north=9),
+        write_raster(tmp_path / "b.tif", VILLAGE.after, **there, north=-4),
+    ]
+    earlier = [write_raster(tmp_path / f"{at['east']}.tif", VILLAGE.before, **at) for at in (here, there)]
+    both = np.append(OUTLINES.geometries, shapely.transform(OUTLINES.geometries, np.array([400, 0]).__add__))
+    placed = ImagePair.open(later, earlier).place(replace(OUTLINES, geometries=both), 0.5)
+    assert re.search(r"of their own: (a\.tif \([89]|b\.tif \([34])", placed.note)
+    for shapes in np.split(placed.shapes, 2):
+        assert_outlines_hold_their_roofs(replace(placed, shapes=shapes))
+
+
+def test_a_folder_that_holds_both_dates_is_refused(tmp_path):
+    place(tmp_path)
+    with pytest.raises(UserError, match=r"before\.tif is given as imagery from both"):
+        ImagePair.open(tmp_path, tmp_path / "before.tif")
+
+
 def test_what_is_outside_the_imagery_is_judged_after_the_move(tmp_path):
     after = write_raster(tmp_path / "after.tif", VILLAGE.after, east=10)
     pair = ImagePair.open(after, write_raster(tmp_path / "before.tif", VILLAGE.before))

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shlex
 import shutil
 from collections import Counter
 
@@ -9,8 +10,10 @@ import numpy as np
 import pyogrio
 import pytest
 import shapely
+import yaml
 from command_line import cli
 from grade_makers import GRADES, write_grades_config, write_xbd
+from PIL import Image
 from villages import NORTH, SIDE, WEST, Village, in_degrees, write_layer, write_raster
 
 FINDER = (
@@ -151,6 +154,8 @@ def test_mistakes_name_their_remedy_and_write_nothing(village, grade, grader, fi
     assert "cloud mask far.tif" in grade(*IMAGERY, "--clouds", "far.tif", status=2)
     assert "--footprints is missing" in grade(*IMAGERY, footprints=None, status=2)
     assert "makes no masks" in grade(*IMAGERY, footprints=grader, status=2)
+    write_raster(tmp_path / "coarse.tif", village.after, zoom=1 / 8)
+    assert "coarse.tif has 4.00 m a pixel" in grade("coarse.tif", "--before", "before.tif", status=2)
     assert "is xBD" in grade(xbd, status=2)
     swapped = cli("grade", *IMAGERY, "--footprints", "outlines.geojson", "--ckpt_path", finder, status=2)
     assert "cannot grade" in swapped.output
@@ -173,8 +178,10 @@ def test_two_geotiffs_without_outlines_become_a_graded_layer_in_the_right_place(
 
 def test_imagery_without_buildings_gives_empty_outputs(village, grade, finder, tmp_path):
     write_raster(tmp_path / "before.tif", np.full((96, 96, 3), 110, np.uint8))
+    write_raster(tmp_path / "after.tif", village.after, zoom=1 / 4)
     assert "0 buildings" in grade(*IMAGERY, footprints=finder)
-    assert column(tmp_path, "grade") == [] and (tmp_path / "grades/report.html").exists()
+    report = (tmp_path / "grades/report.html").read_text()
+    assert column(tmp_path, "grade") == [] and "lacks 91% of" in report and "unreliable" in report
 
 
 def test_xbd_brings_its_outlines_and_a_broken_tile_is_skipped(village, grade, xbd, tmp_path):
@@ -188,6 +195,12 @@ def test_xbd_brings_its_outlines_and_a_broken_tile_is_skipped(village, grade, xb
 
 def test_xbd_with_a_footprint_run_gets_the_xview2_score(village, grade, xbd, finder, tmp_path):
     shutil.copytree(xbd / "test", "test")
+    for phase in ("pre", "post"):  # open country, as many tiles are
+        name = f"sumy-storm_00000009_{phase}_disaster"
+        Image.new("RGB", (128, 128), (110,) * 3).save(f"test/images/{name}.png")
+        (tmp_path / f"test/labels/{name}.json").write_text(
+            json.dumps({"features": {"xy": [], "lng_lat": []}})
+        )
     grade("test", footprints=finder)
     right = json.loads((tmp_path / "grades/xview2.json").read_text())["test"]
     assert right["localization_f1"] > 0.8 and right["score"] > 0.75
@@ -205,22 +218,34 @@ def test_a_picked_layer_is_varied_and_fit_reads_it_back(village, config, tmp_pat
     pick = ("pick", *IMAGERY, "--footprints", "outlines.geojson", "--embedder", config.parent / "dinov2")
 
     def picked(out, *flags):
-        cli(*pick, "--out", out, *flags)
+        advice = cli(*pick, "--out", out, *flags).output.partition("  damageseg ")[2]
         meta, _, _, (names, grades) = pyogrio.raw.read(out)
-        assert list(meta["fields"]) == ["name", "grade"] and not grades.any()
-        return [int(name.split()[1]) for name in names]
+        assert (
+            list(meta["fields"]) == ["name", "damage" if "--ckpt_path" in flags else "grade"]
+            and not grades.any()
+        )
+        return [int(name.split()[1]) for name in names], shlex.split(advice)
 
-    first = picked("1.gpkg", "--n", 5)
+    def fill(path, grades, column="grade"):
+        """As QGIS would."""
+        meta, _, shapes, (names, _) = pyogrio.raw.read(path)
+        fields = {"fields": ["name", column], "field_data": [names, np.array(grades, object)]}
+        pyogrio.raw.write(path, shapes, **fields, crs=meta["crs"], geometry_type="Polygon")
+
+    first, _ = picked("1.gpkg", "--n", 5)
     assert len(first) == 5 and {village.grades[number] for number in first} == set(GRADES)
-    second = picked("2.geojson", "--n", 40, "--labelled", "1.gpkg")
-    assert sorted(first + second) == list(range(1, 16))
+    second, advice = picked("2 b.geojson", "--n", 7, "--labelled", "1.gpkg", "--classes", "grades3")
+    assert len({0, *first, *second}) == 13
+    worded = [name.replace("no-damage", "None-or-minor") for name in village.grades]
+    fill("1.gpkg", ["un-classified", *(worded[number] for number in first[1:])], "damage")
+    fill("2 b.geojson", [None, *(worded[number] for number in second[1:])], "damage")
+    cli(*advice, "--config", config, "--data.place_size", 30, "--data.grade_column", "damage", "--out", "run")
 
-    layer = json.loads((tmp_path / "2.geojson").read_text())
-    for feature, number in zip(layer["features"], second, strict=True):
-        feature["properties"]["grade"] = village.grades[number]
-    (tmp_path / "2.geojson").write_text(json.dumps(layer))
-    own = ("--data.after", "after.tif", "--data.before", "before.tif", "--data.place_size", 30)
-    cli("fit", "--config", config, "--data.root", "2.geojson", *own)
-    assert sorted(picked("3.gpkg")) == sorted(first)  # by the new run, which knows its own buildings
+    third, advice = picked("3.gpkg", "--ckpt_path", "run")  # which knows its own buildings
+    assert sorted(first + second[1:] + third) == list(range(1, 16))
+    fill("3.gpkg", [worded[number] for number in third], "damage")
+    cli(*advice, "--out", "more")
+    roots = yaml.safe_load((tmp_path / "more/config.yaml").read_text())["data"]["root"]
+    assert roots == [str(tmp_path / name) for name in ("1.gpkg", "2 b.geojson", "3.gpkg")]
     assert "such as 4.gpkg" in cli(*pick, "--out", "4.zip", status=2).output
     assert "Give --footprints" in cli("pick", "after.tif", "--out", "4.gpkg", status=2).output
