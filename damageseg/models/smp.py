@@ -1,5 +1,6 @@
 """The SegFVG paper's networks, from segmentation-models-pytorch."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import segmentation_models_pytorch as smp
@@ -57,15 +58,15 @@ def _create(kind: str, backbone: Backbone, classes: int, window: int) -> Any:
             "Name a timm model, such as resnet50.a1_in1k, or one of mit_b0 to mit_b5."
         )
     weights = True if origin and backbone.library == "timm" else None
-    try:
-        with no_load_reports("timm"):
+    with origin.loading() if origin else nullcontext(), no_load_reports("timm"):
+        try:
             model = smp.create_model(kind, name, weights, classes=classes, **arguments)
-    except (ValueError, TypeError, RuntimeError, AssertionError, IndexError) as error:
-        raise UserError(
-            f"--model.encoder {backbone.name} does not suit {kind} ({str(error) or 'it cannot be dilated'}). "
-            "Choose a convolutional one, such as resnet50.a1_in1k."
-        ) from error
-    if origin and backbone.library == "smp":
-        with origin.loading():
+        except (ValueError, TypeError, RuntimeError, AssertionError, IndexError) as error:
+            cause = str(error).partition("\n")[0] or "it cannot be dilated"
+            raise UserError(
+                f"--model.encoder {backbone.name} does not suit {kind} ({cause}). "
+                "Choose a convolutional one, such as resnet50.a1_in1k."
+            ) from error
+        if origin and backbone.library == "smp":
             model.encoder.load_state_dict(load_file(hub.find_weights(origin.source)))
     return model

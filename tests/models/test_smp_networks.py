@@ -8,6 +8,7 @@ import timm
 import torch
 from safetensors.torch import save_file
 
+from damageseg.errors import UserError
 from damageseg.models.architectures import build_network
 from damageseg.runs.configs import resolve
 
@@ -32,12 +33,23 @@ def test_config_builds_at_full_size(name):
     assert sum(network.parameter_counts().values()) / 1e6 == pytest.approx(MILLIONS[name], rel=0.03)
 
 
-def test_a_folder_of_weights_gives_what_smp_gives(tmp_path):
-    published = timm.create_model("test_resnet")
-    save_file(published.state_dict(), tmp_path / "model.safetensors")
+@pytest.fixture
+def published(tmp_path):
+    model = timm.create_model("test_resnet")
+    save_file(model.state_dict(), tmp_path / "model.safetensors")
     colours = {"mean": [0.5] * 3, "std": [0.25] * 3, "input_size": [3, 64, 64]}
     config = {"architecture": "test_resnet", "pretrained_cfg": colours}
     (tmp_path / "config.json").write_text(json.dumps(config))
+    return model
+
+
+def test_weights_that_are_cut_short_are_a_users_error(published, tmp_path):
+    (file := tmp_path / "model.safetensors").write_bytes(file.read_bytes()[:-100])
+    with pytest.raises(UserError, match="cannot be loaded"):
+        build("fpn", str(tmp_path), pretrained=True)
+
+
+def test_a_folder_of_weights_gives_what_smp_gives(published, tmp_path):
     ours = build("deeplabv3", str(tmp_path), pretrained=True).eval()
 
     theirs = smp.DeepLabV3("tu-test_resnet", encoder_weights=None, classes=2).eval()
