@@ -9,6 +9,7 @@ import numpy as np
 from filelock import FileLock
 from rich.filesize import decimal
 
+from damageseg.errors import UserError
 from damageseg.files import atomic, cache_folder, digest
 
 CHECKSUM_BYTES = 4
@@ -25,8 +26,17 @@ def cached(kind: str, key: object, make: Callable[[], np.ndarray]) -> Path:
     return path
 
 
-def cache_need(size: int) -> str:
-    return f"{decimal(size)} of cache, on a disk with {decimal(shutil.disk_usage(cache_folder()).free)} free"
+def cache_need(size: int, remedy: str) -> str:
+    """Says what photos, masks and embeddings of this many bytes need, or refuses them if they cannot fit."""
+    free = shutil.disk_usage(folder := cache_folder()).free
+    need = f"{decimal(size)} of cache, on a disk with {decimal(free)} free"
+    # An earlier run may have made some of them.
+    held = (path for kind in ("photos", "masks", "embeddings") for path in (folder / kind).glob("*.npy"))
+    if size > free and size > free + sum(path.stat().st_size for path in held):
+        raise UserError(
+            f"This dataset needs {need} ({folder}). {remedy}, or set DAMAGESEG_CACHE to a larger disk."
+        )
+    return need
 
 
 def load(path: Path) -> np.ndarray:

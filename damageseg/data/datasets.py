@@ -33,7 +33,7 @@ class TrainingWindows(Dataset[Window]):
         self.entries, self.side, self.paste = entries, settings.window, paste
         grids = (grid(entry.size, settings.window, settings.stride) for entry in entries)
         self.index = np.array([(number, x, y) for number, corners in enumerate(grids) for x, y in corners])
-        self.augment = Augment(settings.window)
+        self.augment, self.reach = Augment(settings.window), settings.stride // 2
 
     def __len__(self) -> int:
         return len(self.index)
@@ -50,6 +50,13 @@ class TrainingWindows(Dataset[Window]):
         return Window(
             pixels, mask, position, np.load(entry.context) if entry.context else np.empty(0, np.float16)
         )
+
+    def near(self, draw: Draw) -> tuple[Entry, np.ndarray, np.random.Generator]:
+        """The drawn window's photo, a random corner near its own, and the generator to go on with."""
+        (number, *corner), rng = self.index[draw[0]], np.random.default_rng(draw[1])
+        entry = self.entries[number]
+        slack = np.maximum(np.subtract(entry.size, self.side), 0)
+        return entry, np.clip(corner + rng.integers(-self.reach, self.reach + 1, 2), 0, slack), rng
 
     def pixel_counts(self, classes: int) -> np.ndarray:  # [windows, classes]
         masks = (load(self.entries[n].mask)[y : y + self.side, x : x + self.side] for n, x, y in self.index)

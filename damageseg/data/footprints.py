@@ -8,14 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from damageseg.data.base import check_range
+from damageseg.data.base import SPLITS, check_range
 from damageseg.data.cache import cache_need
 from damageseg.data.datasets import TrainingWindows
 from damageseg.data.entries import Entry
 from damageseg.data.overhead import TileWindows, TokenTileWindows
 from damageseg.data.segmentation import SegmentationData
-from damageseg.data.tile_views import TileViews, in_pieces
-from damageseg.data.views import with_views
+from damageseg.data.tile_views import TileViews, in_pieces, pieces_of
+from damageseg.data.views import plan_views, with_views
 from damageseg.errors import UserError
 from damageseg.formats.labelled import Labelled
 from damageseg.formats.sample import Sample
@@ -68,7 +68,14 @@ class FootprintData(SegmentationData):
             workers: Loader processes; by default the cores that training leaves free.
         """
         super().__init__(
-            *(root, classes, None, empty, group_by, split_seed, embedder, token_depths, views),
+            root=root,
+            classes=classes,
+            empty=empty,
+            group_by=group_by,
+            split_seed=split_seed,
+            embedder=embedder,
+            token_depths=token_depths,
+            views=views,
             window=window,
             stride=stride,
             batch_size=batch_size,
@@ -112,12 +119,24 @@ class FootprintData(SegmentationData):
         self.training_settings = replace(self.training_settings, **scale)
 
     def setup(self, stage: str) -> None:
-        if stage == "fit" and not self.entries:
+        if stage in SPLITS and not self.entries:
             self.read(stage)
-            samples = self.labelled.splits["train"] + self.labelled.splits["val"]
-            sizes = (self.settings.working_size(sample.size, sample.resolution) for sample in samples)
-            log.info("The tiles take %s.", cache_need(4 * sum(map(math.prod, sizes))))  # RGB and the mask
+            remedy = "Use fewer tiles" + " or a coarser --data.resolution" * (not self.trained)
+            need = cache_need(sum(map(self._cache_bytes, SPLITS[stage])), remedy)
+            if stage == "fit":
+                log.info("The tiles take %s.", need)
         super().setup(stage)
+
+    def _cache_bytes(self, split: str) -> int:
+        samples = self.labelled.splits[split]
+        sizes = [self.settings.working_size(sample.size, sample.resolution) for sample in samples]
+        pixels = sum(map(math.prod, sizes))
+        if split != "train":  # a mask to score against keeps its own size
+            return 3 * pixels + sum(math.prod(sample.size) for sample in samples)
+        if not (self.embedder and self.patch and samples):
+            return 4 * pixels
+        pieces = sum(math.prod(piece) for size in sizes for *_, piece in pieces_of(size, self.settings))
+        return 4 * pixels + plan_views(pieces, self.views, self.embedder, TileViews.most)[1]
 
     def _embedded(self, entries: dict[str, list[Entry]]) -> dict[str, list[Entry]]:
         """Scored tiles are embedded window by window, as `predict` does it."""
@@ -131,8 +150,9 @@ class FootprintData(SegmentationData):
         return (TokenTileWindows if self.patch else TileWindows)(entries, self.training_settings)
 
     def _attribute_table(self, samples: Sequence[Sample]) -> Path | None:
-        tables = {sample.photo.parent.parent / OWN_ATTRIBUTES for sample in samples}
-        return next((table for table in sorted(tables) if table.is_file()), None)
+        """A root may be a zip, or a part of its dataset, and a 16-bit tile is read from the cache."""
+        folders = dict.fromkeys([*self.roots, *(sample.photo.parent.parent for sample in samples)])
+        return next((table for folder in folders if (table := folder / OWN_ATTRIBUTES).is_file()), None)
 
     def describe(self) -> str:
         splits, resolution = self.labelled.splits, self.settings.resolution

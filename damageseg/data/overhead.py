@@ -34,7 +34,7 @@ class TileWindows(TrainingWindows):
 
     def __init__(self, entries: Sequence[Entry], settings: Settings) -> None:
         super().__init__(entries, settings, paste=None)
-        self.settings, self.reach = settings, settings.stride // 2
+        self.settings = settings
         self.transforms = A.Compose(
             [
                 A.D4(),
@@ -44,10 +44,7 @@ class TileWindows(TrainingWindows):
         )
 
     def __getitem__(self, draw: Draw) -> Window:
-        (number, *corner), rng = self.index[draw[0]], np.random.default_rng(draw[1])
-        entry = self.entries[number]
-        slack = np.maximum(np.subtract(entry.size, self.side), 0)
-        x, y = np.clip(corner + rng.integers(-self.reach, self.reach + 1, 2), 0, slack)
+        entry, (x, y), rng = self.near(draw)
         pixels, mask = (cut(path, x, y, self.side, self.settings) for path in (entry.pixels, entry.mask))
         seed_transforms(self.transforms, rng)
         changed = self.transforms(image=pixels, mask=mask)

@@ -140,8 +140,13 @@ class SegmentationData(TaskData):
     def strata(self, stage: str, table: Path | None, columns: Sequence[str]) -> Strata:
         self.read(stage)
         samples = self.labelled.splits[SPLITS[stage][0]]
-        if table := table or self._attribute_table(samples):
-            return read_attributes(table, columns, samples)
+        if found := table or self._attribute_table(samples):
+            try:
+                return read_attributes(found, columns, samples)
+            except UserError as error:
+                if table or columns:
+                    raise
+                log.warning("No scores by column: %s", error)  # nobody asked for them
         if columns:
             raise UserError("--by names columns of a CSV file. Name the file with --attributes.")
         return {}

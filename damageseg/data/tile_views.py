@@ -13,6 +13,7 @@ from damageseg.data.cache import cached, load
 from damageseg.data.entries import Entry
 from damageseg.data.overhead import cut, disc
 from damageseg.files import digest
+from damageseg.formats.photos import Size
 from damageseg.inference.settings import Settings
 from damageseg.inference.windows import grid
 
@@ -21,23 +22,26 @@ LAYERS = (0, 4)  # of pasted roofs on a view, from and to
 RIM_PIXELS, SHADE = (2, 6), (0.1, 0.6)
 
 
-def in_pieces(entries: Sequence[Entry], settings: Settings) -> list[Entry]:
-    """Tiles cut to the windows that `predict` embeds: tokens depend on how much they see."""
+def pieces_of(tile: Size, settings: Settings) -> list[tuple[int, int, Size]]:
+    """The corner and size of each window that `predict` would embed: tokens depend on how much they see."""
+    side = settings.window
+    size = settings.padded(min(tile[0], side)), settings.padded(min(tile[1], side))
+    return [(x, y, size) for x, y in grid(tile, side, side)]
 
-    def piece(entry: Entry, x: int, y: int) -> Entry:
-        size = settings.padded(min(entry.size[0], side)), settings.padded(min(entry.size[1], side))
+
+def in_pieces(entries: Sequence[Entry], settings: Settings) -> list[Entry]:
+    def piece(entry: Entry, x: int, y: int, size: Size) -> Entry:
         pixels, mask = (
-            cached(kind, (path.stem, x, y, size), partial(cut, path, x, y, side, settings))
+            cached(kind, (path.stem, x, y, size), partial(cut, path, x, y, settings.window, settings))
             for kind, path in (("photos", entry.pixels), ("masks", entry.mask))
         )
         return Entry(entry.sample, size, pixels, mask)
 
-    side = settings.window
-    return [piece(entry, x, y) for entry in entries for x, y in grid(entry.size, side, side)]
+    return [piece(entry, *place) for entry in entries for place in pieces_of(entry.size, settings)]
 
 
 class TileViews:
-    """Flipped, turned, zoomed and recoloured, and crowded with the roofs of other tiles.
+    """Flipped, turned, zoomed and recoloured, and crowded with the roofs of these tiles.
 
     Most mapped land has few roofs that nearly touch, too few to learn from how to keep them apart.
     """

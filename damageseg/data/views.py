@@ -72,12 +72,18 @@ class StreetViews:
         return changed["image"], changed["mask"]
 
 
+def plan_views(pixels: int, views: int | None, embedder: Embedder, most: int) -> tuple[int, int]:
+    """For photos with this many pixels in all: the views of each, and the bytes that they take."""
+    tokens = pixels // embedder.patch**2
+    views = views or int(np.clip(round(TOKEN_BUDGET / tokens), 1, most))
+    return views, views * (4 * pixels + 2 * embedder.width * tokens)  # RGB and the mask; float16
+
+
 def with_views(entries: list[Entry], views: int | None, embedder: Embedder, change: Views) -> list[Entry]:
     pixels = sum(entry.size[0] * entry.size[1] for entry in entries)
-    tokens = pixels // embedder.patch**2
-    views = views or int(np.clip(round(TOKEN_BUDGET / tokens), 1, change.most))
-    size = views * (4 * pixels + 2 * embedder.width * tokens)  # RGB and the mask; float16
-    log.info("Views of each training photo: %d. With their tokens they take %s.", views, cache_need(size))
+    views, size = plan_views(pixels, views, embedder, change.most)
+    need = cache_need(size, "Use fewer photos or --data.views")
+    log.info("Views of each training photo: %d. With their tokens they take %s.", views, need)
     pairs = list(product(entries, range(views)))
     made = ahead(lambda pair: _view(change, *pair), pairs, photo_threads())
     return list(progress(made, "Making views", len(pairs)))
@@ -97,15 +103,11 @@ class TokenWindows(TrainingWindows):
 
     def __init__(self, entries: Sequence[Entry], settings: Settings) -> None:
         super().__init__(entries, settings, paste=None)
-        self.patch, self.reach = settings.multiple, settings.stride // 2
+        self.patch = settings.multiple
 
     def __getitem__(self, draw: Draw) -> Window:
-        (number, *corner), rng = self.index[draw[0]], np.random.default_rng(draw[1])
-        entry, side = self.entries[number], self.side // self.patch
+        (entry, moved, _), side = self.near(draw), self.side // self.patch
         assert entry.context
-        moved = np.clip(
-            corner + rng.integers(-self.reach, self.reach + 1, 2), 0, np.subtract(entry.size, self.side)
-        )
         column, row = (moved / self.patch).round().astype(int)
         x, y = column * self.patch, row * self.patch
         box = np.s_[y : y + self.side, x : x + self.side]

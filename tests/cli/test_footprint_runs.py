@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from command_line import cli
 from PIL import Image
 
 import damageseg
+from damageseg.errors import UserError
 
 METRES, VAL = 24, ("t6", "t7", "t8")
 FCN = ("--config", "footprints_fcn.yaml", "--model.options", "{width: 8}", "--model.lr", 0.01)
@@ -138,6 +140,54 @@ def test_fast_recipe_takes_tiles_larger_and_smaller_than_its_windows(tiles, tiny
     ).output
     assert "seen at 0.3 m a pixel" in output and "1 state no resolution" in output
     assert read_metrics(run)["building_iou"] > 0.8
+
+
+def fast_data(tiles, tiny_configs):
+    from damageseg.data.footprints import FootprintData
+
+    tokens = {"embedder": str(tiny_configs / "dinov2"), "token_depths": [1.0], "views": 4}
+    return FootprintData(str(tiles), resolution=0.25, window=56, stride=56, **tokens)
+
+
+def test_a_dataset_too_large_for_the_disk_is_refused_before_it_is_cached(
+    tiles, tiny_configs, tmp_path, monkeypatch
+):
+    def set_up(cache, free):
+        monkeypatch.setenv("DAMAGESEG_CACHE", str(tmp_path / cache))
+        monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=free))
+        fast_data(tiles, tiny_configs).setup("fit")
+        return sum(path.stat().st_size for path in (tmp_path / cache).rglob("*.npy"))
+
+    taken = set_up("first", 10**12)
+    assert set_up("first", 0) == taken  # as a resumed run finds it
+    assert set_up("second", taken) == taken
+    with pytest.raises(UserError, match=r"needs .* of cache.*coarser --data.resolution.*DAMAGESEG_CACHE"):
+        set_up("third", int(0.95 * taken))
+    assert not list((tmp_path / "third").rglob("*.npy"))
+
+
+def test_no_view_holds_anything_of_a_validation_tile(tiny_configs, tmp_path):
+    def views(root):
+        (data := fast_data(root, tiny_configs)).setup("fit")
+        return [np.load(entry.pixels).tobytes() for entry in data.entries["train"]]
+
+    ours = views(write_tiles(tmp_path / "ours", [0.5] * 9))
+    assert len(set(ours)) == 6 * 4
+    assert views(write_tiles(tmp_path / "other", [0.5] * 6 + [0.25] * 3)) == ours
+
+
+def test_a_datasets_own_table_is_found_for_16_bit_tiles_and_stops_nothing(fitted, tiles, tmp_path):
+    data = shutil.copytree(tiles, tmp_path / "data")
+    for name in VAL:
+        with rasterio.open(path := data / "images" / f"{name}.tif") as file:
+            bands, profile = file.read().astype(np.uint16) * 200, file.profile | {"dtype": "uint16"}
+        with rasterio.open(path, "w", photometric="RGB", **profile) as file:
+            file.write(bands)
+    command = ("validate", "--ckpt_path", fitted[0], "--data.root", data)
+    assert "hill" in cli(*command).output
+    (data / "classification.csv").write_text("Tile,Zone\nelsewhere,hill\n")
+    assert re.search(r"(?s)lists none of.*building_iou", cli(*command).output)
+    assert "lists none of" in cli(*command, "--by", "zone", status=2).output
 
 
 def test_a_bundle_gives_the_runs_mask(fitted, tiles, tmp_path):
