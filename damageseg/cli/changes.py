@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 # These say where the data is and how to load it, so they always apply.
 FREE = {"root", "classes", "damage", "empty", "group_by", "split_seed", "device_batch", "workers"}
-FREE |= {"after", "before", "grade_column", "hold_out"}
+FREE |= {"after", "before", "grade_column", "hold_out", "place_size"}
 AT_PREDICTION = {"data.max_side": "--max_side", "data.stride": "--stride"}
 
 

@@ -12,6 +12,7 @@ from damageseg.data.drawing import assign_splits, balancing_weights, undersample
 from damageseg.data.items import Cached, Group, ScoredGroups, TrainingItems, cache_features, cache_pixels
 from damageseg.data.segmentation import FORWARD_SHARE
 from damageseg.errors import UserError, bullets
+from damageseg.files import digest
 from damageseg.models.classifier import ClassificationModel
 from damageseg.models.embedder import Embedder, load_embedder
 from damageseg.models.features import Extractor, Features
@@ -76,9 +77,13 @@ class ClassificationData(TaskData):
             )
         earlier = self.earlier_split
         self.splits = assign_splits(declared, earlier, self.val_share, global_seed(), testing=stage == "test")
-        scored = (group for split in SPLITS[stage] if split != "train" for group in self.splits[split])
-        if seen := sum(earlier.get(group.digest) == "train" for group in scored):
-            log.warning("The run trained on %d of the scored %s, which flatters it.", seen, self.unit)
+        if seen := [group for group in self.splits["test"] if earlier.get(group.place) == "train"]:
+            raise UserError(
+                f"The run trained on {len(seen)} of the test {self.unit}, such as {seen[0].name}, which "
+                "would flatter it. Test on others, or fit a run that holds them out from its start."
+            )
+        if stage == "test" and (met := len(self.splits["train"] + self.splits["val"])):
+            log.info("Left out: %d %s that are for training or validation.", met, self.unit)
         if empty := [split for split in SPLITS[stage] if not self.splits[split]]:
             counts = ", ".join(f"{len(groups)} {split}" for split, groups in self.splits.items())
             raise UserError(
@@ -149,10 +154,15 @@ class ClassificationData(TaskData):
         return 0.0 if self.embedder else FORWARD_SHARE * scored / self.batching.draws
 
     def split_record(self) -> list[dict[str, str]]:
+        """Also what only earlier rounds met, since the weights still know it."""
+        rows = {place: ("", "", split) for place, split in self.earlier_split.items()}
+        for split, groups in self.splits.items():
+            rows |= {
+                each.place: (each.name, digest(each.digest, each.label_digest), split) for each in groups
+            }
         return [
-            {"name": group.name, "digest": group.digest, "labels": group.label_digest, "split": split}
-            for split, groups in self.splits.items()
-            for group in groups
+            {"name": name, "digest": place, "labels": labels, "split": split}
+            for place, (name, labels, split) in rows.items()
         ]
 
     def describe(self) -> str:

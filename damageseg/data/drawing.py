@@ -19,13 +19,14 @@ def assign_splits(
 
     Where there is no test split, testing takes all that the run has not met.
     """
-    chosen = {group: split or earlier.get(group.digest) for group, split in declared.items()}
+    chosen = {group: split or earlier.get(group.place) for group, split in declared.items()}
     new = [group for group, split in chosen.items() if split is None]
     if testing and "test" not in chosen.values():
         chosen |= dict.fromkeys(new, "test")
     elif "val" not in chosen.values():
-        spare = new if len(new) > 1 else [group for group in chosen if chosen[group] != "test"]
-        chosen |= dict.fromkeys(draw_groups(spare, share, seed), "val")
+        # What an earlier run trained on never validates, so a lone new group has to.
+        lone = new if "train" in chosen.values() else []
+        chosen |= dict.fromkeys(draw_groups(new, share, seed) or lone, "val")
     return {name: [group for group in chosen if (chosen[group] or "train") == name] for name in SPLITS}
 
 

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 
+from damageseg.classes import label_key
 from damageseg.data.layer_sites import layer_sites, read_graded
 from damageseg.data.sites import Site, stacked
 from damageseg.errors import UserError
@@ -22,6 +23,7 @@ from damageseg.inference.crops import Framing
 from damageseg.progress import progress
 
 XBD_RESOLUTION = 0.5
+UNTRAINED = ("test", "hold")
 FINEST_RESOLUTION = 0.25  # by default: a crop of a few dozen pixels must still hold a house
 
 
@@ -56,6 +58,15 @@ class Sources:
         pair = ImagePair.open(Path(after).expanduser(), Path(before).expanduser() if before else None)
         return cls(tiles, graded, pair, skipped)
 
+    def for_testing(self, held_out: set[str]) -> "Sources":
+        """Without the tiles that cannot be tested: most of xBD, whose images would all be read."""
+        tiles = [
+            tile
+            for tile in self.tiles
+            if (label_key(tile.disaster) in held_out if held_out else tile.split in UNTRAINED)
+        ]
+        return replace(self, tiles=tiles or self.tiles)
+
     def resolution(self) -> float:
         if self.pair and not self.tiles:
             return round(max(self.pair.after.grid.resolution, FINEST_RESOLUTION), 3)
@@ -85,7 +96,7 @@ class Sources:
         drawn = (each for each in tile.buildings if each.polygon.length)
         buildings = [Building.from_shape(each.polygon, each.subtype) for each in drawn]
         self.skipped["with no outline"] += len(tile.buildings) - len(buildings)
-        split = tile.split if tile.split in ("test", "hold") else None
+        split = tile.split if tile.split in UNTRAINED else None
         resolution, decode = tile.resolution or XBD_RESOLUTION, partial(_decode, paths)
         return Site(tile.name, content[0], tile.disaster, split, buildings, resolution, content, decode)
 

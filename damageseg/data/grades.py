@@ -92,10 +92,16 @@ class GradesData(ClassificationData):
     def find(self, stage: str) -> dict[Group, str | None]:
         require("geo", "rasterio", "shapely", "pyogrio")
         from damageseg.data.grade_sources import Sources
+        from damageseg.data.layer_sites import check_place_size
 
+        check_place_size(self.place_size, self.earlier_split)
         self.scheme = grade_scheme(self.classes)
         sources = Sources.open(self.roots, self.after, self.before, self.grade_column)
+        if stage == "test":
+            sources = sources.for_testing(set(map(label_key, self.hold_out)))
         self.framing = framing = self._framing(sources.resolution(), sources.lacking_before())
+        if self.before and not framing.before:
+            log.warning("--data.before only aligns the imagery: this run grades from the later alone.")
         self.inputs, self.shape = asdict(framing), (1 + framing.before, framing.side)
         sites = sources.sites(framing, self.place_size)
         groups = self._groups(sites, sources.skipped)
@@ -111,8 +117,6 @@ class GradesData(ClassificationData):
             return framing if self.trained else replace(framing, jitter=self.wanted.jitter)
         if self.wanted.before and lacking:
             log.warning("Training on the later imagery alone, because %s.", lacking)
-        elif self.before and not self.wanted.before:
-            log.warning("--data.before goes unused without --data.use_before true.")
         before = self.wanted.before and not lacking
         return replace(self.wanted, before=before, resolution=self.wanted.resolution or resolution)
 
@@ -154,7 +158,7 @@ class GradesData(ClassificationData):
     def remedy(self, empty: str) -> str:
         if empty == "test":
             return "Name data that the run has not seen with --data.root."
-        return "Grade buildings in more places, or for a layer lower --data.place_size."
+        return "Grade buildings in more places, or in a first fit on a layer lower --data.place_size."
 
     def describe(self) -> str:
         images = "after and before" if self.framing.before else "after"

@@ -14,7 +14,7 @@ from damageseg.data.samplers import Draw
 from damageseg.inference.crops import Crop, in_batches
 from damageseg.models.features import Extractor
 
-mapped = lru_cache(256)(load)  # each holds a file open
+mapped = lru_cache(128)(load)  # each holds a file open, and macOS allows 256
 
 
 @dataclass(eq=False)
@@ -22,10 +22,15 @@ class Group:
     """Items that are decoded together and stay in one split: a tile's buildings, or one photo."""
 
     name: str
-    digest: str  # by which a later run knows it
+    digest: str  # of its image
     label_digest: str
     labels: np.ndarray  # each item's class id
     subset: str | None  # scores are also given by this
+
+    @property
+    def place(self) -> str:
+        """By which a later run knows it, and keeps its split."""
+        return self.digest
 
     def pixels_key(self) -> Any:
         """Everything that `decode` depends on."""

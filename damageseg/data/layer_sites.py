@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from statistics import mode
 
 import numpy as np
 import shapely
+from scipy.spatial import KDTree
 
 from damageseg.data.cache import cached, load
 from damageseg.data.sites import Site, stacked
@@ -22,12 +23,13 @@ from damageseg.formats.outlines import Outlines, read_outlines
 from damageseg.inference.assessment import obstacle
 from damageseg.inference.crops import Framing
 
-SAME_BUILDING = 6  # decimals of a degree: about 10 cm
+SAME_BUILDING = 1e-6  # degrees: about 10 cm, which is more than a file format rounds away
+SQUARE = " m square "  # between its size and its digest, in the name by which runs know a place
 
 
 def read_graded(layers: Sequence[Path], column: str, skipped: Counter[str]) -> Outlines:
     """The graded buildings, with a `grade` and a `disaster`. Where two layers grade one, the later wins."""
-    rows = {}
+    rows = []
     for layer in layers:
         outlines = read_outlines(layer).to_crs(WGS84)
         if (grades := _texts(outlines, column)) is None:
@@ -38,25 +40,31 @@ def read_graded(layers: Sequence[Path], column: str, skipped: Counter[str]) -> O
         disasters = _texts(outlines, "disaster") or [""] * len(outlines)
         for row in zip(outlines.geometries, grades, disasters, strict=True):
             if row[1] and row[0].area:
-                rows[tuple(np.round(row[0].bounds, SAME_BUILDING))] = row
+                rows.append(row)
             else:
                 skipped["with no outline" if row[1] else "not graded yet"] += 1
+    if not rows and skipped["with no outline"]:
+        raise UserError(f"{layers[0]} has its grades on points or lines. Grade the buildings' outlines.")
     if not rows:
         raise UserError(f"No building in {layers[0]} has a {column} yet. Fill some in, and save the layer.")
-    shapes, *columns = (np.array(each, object) for each in zip(*rows.values(), strict=True))
-    return Outlines(shapes, dict(zip(("grade", "disaster"), columns, strict=True)))
+    shapes, *columns = (np.array(each, object) for each in zip(*rows, strict=True))
+    regraded = KDTree(shapely.bounds(shapes)).query_pairs(SAME_BUILDING, np.inf, output_type="ndarray")[:, 0]
+    graded = Outlines(shapes, dict(zip(("grade", "disaster"), columns, strict=True)))
+    return graded[np.delete(np.arange(len(rows)), regraded)]
 
 
 def _texts(outlines: Outlines, column: str) -> list[str] | None:
-    """A column, whatever the case of its name. Nulls are empty, and 2.0 is 2."""
+    """A column, whatever the case of its name."""
     names = sorted((name for name in outlines.columns if name.lower() == column.lower()), key=column.__ne__)
     if not names:
         return None
-    values = (None if value != value else value for value in outlines.columns[names[0]].tolist())
-    return [
-        "" if each is None else f"{each:g}" if isinstance(each, float) else str(each).strip()
-        for each in values
-    ]
+    return [_text(value) for value in outlines.columns[names[0]].tolist()]
+
+
+def _text(value: object) -> str:
+    """2.0 is 2. Nulls are empty, also where copying in QGIS has made them the word NULL."""
+    text = f"{value:g}" if isinstance(value, float) else str(value).strip()
+    return "" if value is None or text.lower() in ("nan", "null") else text
 
 
 def layer_sites(
@@ -70,7 +78,7 @@ def layer_sites(
         else:
             squares[_square(centre, place_size)].append(row)
     first = Path(pair.after.files[0].path)
-    imagery = file_digest(first)  # also keeps a square's digest from telling where it is
+    imagery = file_digest(first)  # keeps the digests in metrics.json from telling where a square is
     for number, (square, rows) in enumerate(sorted(squares.items()), 1):
         buildings = [Building.from_shape(placed.shapes[row], graded.columns["grade"][row]) for row in rows]
         hidden = [obstacle(placed.scene, building, framing.before) for building in buildings]
@@ -81,11 +89,27 @@ def layer_sites(
             path = cached("groups", content, pixels.view)
             moved = [replace(each, rings=tuple(ring - corner for ring in each.rings)) for each in seen]
             disaster = mode(graded.columns["disaster"][rows]) or first.stem
-            identity = digest(imagery, place_size, square)
-            resolution = placed.scene.resolution
+            place = f"{place_size:g}{SQUARE}{digest(square)}"
             yield Site(
-                f"place-{number}", identity, disaster, None, moved, resolution, content, partial(load, path)
+                f"place-{number}",
+                digest(imagery, place),
+                disaster,
+                None,
+                moved,
+                placed.scene.resolution,
+                content,
+                partial(load, path),
+                place,
             )
+
+
+def check_place_size(place_size: float, earlier_places: Iterable[str]) -> None:
+    sizes = {place.partition(SQUARE)[0] for place in earlier_places if SQUARE in place}
+    if others := sizes - {f"{place_size:g}"}:
+        raise UserError(
+            f"The run was split into squares of --data.place_size {others.pop()}, and squares of "
+            f"{place_size:g} would mix its training and validation. Leave it out."
+        )
 
 
 def _square(point: np.ndarray, metres: float) -> tuple[int, int]:

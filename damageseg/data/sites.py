@@ -24,6 +24,7 @@ class Site:
     resolution: float
     content: Any  # a key for what `decode` gives
     decode: Callable[[], np.ndarray]  # [after and perhaps before, h, w, 4]: RGB, and whether it has data
+    square: str | None = None  # of the Earth, whatever imagery shows it
 
 
 def stacked(*images: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
@@ -48,6 +49,10 @@ class SiteGroup(Group):
         outlines = digest([[ring.round(2).tolist() for ring in each.rings] for each in site.buildings])
         grades = digest(outlines, labels.tolist())
         return cls(site.name, site.digest, grades, labels, site.disaster, site, framing, turns, outlines)
+
+    @property
+    def place(self) -> str:
+        return self.site.square or self.digest
 
     def pixels_key(self) -> Any:
         return self.site.content

@@ -25,7 +25,7 @@ GRADE_PRESETS = {
     # The paper proposes three levels because minor damage is so hard to tell from none.
     "grades3": Scheme(
         (
-            SchemeClass("none-or-minor", BLUE, NONE + MINOR),
+            SchemeClass("none-or-minor", BLUE, ("none or minor", *NONE, *MINOR)),
             SchemeClass("major-damage", ORANGE, MAJOR, "damage"),
             SchemeClass("destroyed", RED, role="damage"),
         ),

@@ -20,9 +20,10 @@ METHOD = (
     f"Ranges are {CONFIDENCE:.0%} bootstrap intervals. They show the luck of what was scored, "
     "not the luck of training, and hold for one row at a time: of many rows, about one in twenty misses."
 )
-APART = "The groups were scored on different photos, labels or classes, so their scores do not compare."
+APART = "The groups were scored on different images, labels or classes, so their scores do not compare."
 SPEED_TITLE = "Accuracy against time"
-SPEED_NOTE = "Numbers are ranks. Blue: nothing is both faster and better. Hollow: with superpixels."
+SPEED_NOTE = "Numbers are ranks. Blue: nothing is both faster and better."
+HOLLOW_NOTE = " Hollow: with superpixels."
 MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#@]|:(?=/)|(?<![^\W_])_|_(?![^\W_])")
 
 
@@ -32,6 +33,7 @@ class Section:
     finding: str
     tables: list[Table]
     plots: dict[str, Path]
+    speed_note: str
 
 
 def write_comparison(comparisons: Sequence[Comparison], out: Path) -> str:
@@ -43,6 +45,7 @@ def write_comparison(comparisons: Sequence[Comparison], out: Path) -> str:
             comparison.finding,
             comparison.tables(),
             plot_comparison(comparison, out / "plots", f"-{number}"),
+            SPEED_NOTE + HOLLOW_NOTE * comparison.headline.has_masks,
         )
         for number, comparison in enumerate(comparisons, 1)
     ]
@@ -54,7 +57,7 @@ def write_comparison(comparisons: Sequence[Comparison], out: Path) -> str:
         "compare.html",
         sections=sections,
         lead=lead,
-        speed={"title": SPEED_TITLE, "note": SPEED_NOTE},
+        speed_title=SPEED_TITLE,
         figures=_figures,
         embedded=lambda plot: f"data:image/svg+xml;base64,{base64.b64encode(plot.read_bytes()).decode()}",
     )
@@ -68,8 +71,10 @@ def _figures(cell: Cell) -> tuple[str, str]:
         return f"{cell.value:{form}}", "" if cell.low is None else f"{cell.low:{form}} to {cell.high:{form}}"
     if isinstance(cell, str):
         return _one_line(cell), ""
-    if isinstance(cell, int | float):
-        return f"{cell:,}" if isinstance(cell, int) else f"{cell:,.3f}", ""
+    if isinstance(cell, int):
+        return f"{cell:,}", ""
+    if isinstance(cell, float):
+        return f"{cell:,.{5 if 0 < cell < 0.001 else 3}f}", ""  # a GPU's seconds for a building
     return "–", ""
 
 
@@ -146,5 +151,5 @@ def _markdown(sections: Sequence[Section], lead: str) -> str:
                 "\n".join(f"| {' | '.join(line)} |" for line in lines),
             ]
             blocks += [pictures[table.name]] if table.name in pictures else []
-        blocks += [f"### {SPEED_TITLE}", SPEED_NOTE, pictures["speed"]]
+        blocks += [f"### {SPEED_TITLE}", section.speed_note, pictures["speed"]]
     return "\n\n".join(blocks) + "\n"

@@ -90,6 +90,11 @@ class Classification(TaskModule):
             raise UserError(
                 "--model.standardise is for the frozen features of --data.embedder. Leave it out."
             )
+        if data.embedder and not self.pretrained:
+            raise UserError(
+                "--model.pretrained false is for --model.encoder: a frozen backbone needs its weights. "
+                "Leave it out."
+            )
         earlier, (images, side) = data.earlier, data.shape
         encoder = earlier.network.encoder if earlier else None
         if self.encoder_name and not earlier:

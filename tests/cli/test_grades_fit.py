@@ -8,7 +8,9 @@ import numpy as np
 import pyogrio
 import pytest
 import rasterio
+import rasterio.shutil
 import shapely
+import timm
 import torch
 import yaml
 from command_line import cli
@@ -17,9 +19,14 @@ from lightning import Callback
 from sklearn.metrics import accuracy_score, confusion_matrix, f1_score
 from wandb_records import read_segments
 
+from damageseg.classes import label_key
 from damageseg.data import grade_sources
+from damageseg.data.layer_sites import read_graded
 from damageseg.errors import UserError
 from damageseg.formats.buildings import Building, Scene, array_reader
+from damageseg.formats.grade_schemes import GRADE_PRESETS
+from damageseg.formats.grids import WGS84
+from damageseg.formats.outlines import Outlines, read_outlines, write_outlines
 from damageseg.models.grader import Grader
 from damageseg.runs.folder import Run
 from damageseg.stopping import Stopped
@@ -103,7 +110,7 @@ def test_scores_are_those_of_the_grader_by_scikit_learn(trained, home, tmp_path)
             row["disaster"]: float(row["macro_f1"]) for row in csv.DictReader(file) if row["run"] == "scores"
         }
     assert listed == pytest.approx(by_disaster, abs=1e-5)
-    assert "superpixels" not in (out / "ranking.csv").read_text()
+    assert not [file for file in out.glob("*.*") if "superpixels" in file.read_text()]
     with pytest.raises(UserError, match="--before"):
         grader(Scene(array_reader(after), None, 0.5), buildings)
 
@@ -198,7 +205,8 @@ def test_a_partly_graded_layer_trains_and_more_grades_keep_its_split(fit_grades,
     imagery, boxes, grades = own
     typed = (
         [f" {grade.replace('-', ' ').title()}" for grade in grades[:60]]
-        + [None, ""] * 19
+        + [None, ""] * 18
+        + ["NULL", " "]
         + ["not assessed"] * 2
     )
     first = write_layer(tmp_path / "first.gpkg", [*boxes, (900, 0, 916, 16)], [*typed, "destroyed"])
@@ -216,6 +224,77 @@ def test_a_partly_graded_layer_trains_and_more_grades_keep_its_split(fit_grades,
     assert (
         sum(int(line.split()[1]) for line in more.splitlines() if line.startswith(("train:", "val:"))) == 99
     )
+
+
+def test_no_round_scores_a_place_that_an_earlier_one_trained_on(fit_grades, own, tmp_path, monkeypatch):
+    imagery, boxes, grades = own
+    north, south, whole = (
+        write_layer(tmp_path / f"bakhmut-{name}.gpkg", boxes[part], grades[part])
+        for name, part in {"north": slice(40), "south": slice(70, 100), "whole": slice(100)}.items()
+    )
+    fit_grades(*imagery[:2], "--data.place_size", 50, root=north)
+    resaved = tmp_path / "soledar.tif"
+    rasterio.shutil.copy(imagery[1], resaved, compress="deflate")
+    again = ("fit", "--init_from", tmp_path / "run", "--data.root", south, "--out", tmp_path / "more")
+    assert "--data.place_size 50" in cli(*again, "--data.place_size", 40, status=2).output
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    output = cli(*again, "--data.after", resaved, *imagery[2:], "--data.hold_out", "[avdiivka]").output
+    assert "grades from the later alone" in output
+    (segment,) = read_segments(tmp_path / "more")
+    secrets = ("bakhmut", "soledar", "avdiivka", ".tif", tmp_path.name)
+    assert segment.history and not [secret for secret in secrets if secret in segment.text]
+
+    earlier, later = (Run(tmp_path / name).read_split() for name in ("run", "more"))
+    assert earlier.items() < later.items()
+    met = cli("test", "--ckpt_path", tmp_path / "more", "--data.root", north, status=2).output
+    assert "tiles: " in met and "0 test" in met
+    assert "Left out" in cli("test", "--ckpt_path", tmp_path / "run", "--data.root", whole).output
+
+
+def test_a_disaster_that_was_trained_on_cannot_be_held_out(trained, tmp_path):
+    held = ("--data.hold_out", "izium-fire", "--out", tmp_path / "out")
+    for command in (("test", "--ckpt_path"), ("fit", "--init_from")):
+        assert "flatter" in cli(*command, trained[0], *held, status=2).output
+
+
+def test_testing_reads_no_training_image(trained, monkeypatch):
+    read, file_digest = set(), grade_sources.file_digest
+    monkeypatch.setattr(
+        grade_sources, "file_digest", lambda path: read.add(path.parts[-3]) or file_digest(path)
+    )
+    cli("test", "--ckpt_path", trained[0])
+    assert read == {"test"}
+
+
+def test_the_later_grade_wins_though_its_file_rounds_the_outline(tmp_path):
+    boxes = [(x, 0, x + 16, 16) for x in range(0, 3200, 32)]
+    first = write_layer(tmp_path / "first.gpkg", boxes, ["minor"] * 100)
+    outlines = read_outlines(first).to_crs(WGS84)
+    rounded = shapely.transform(outlines.geometries, lambda points: points.round(7))
+    write_outlines(second := tmp_path / "second.gpkg", Outlines(rounded, {"grade": np.full(100, 3.0)}))
+    assert read_graded([first, second], "grade", Counter()).columns["grade"].tolist() == ["3"] * 100
+
+    write_outlines(points := tmp_path / "points.gpkg", Outlines(shapely.centroid(rounded), outlines.columns))
+    with pytest.raises(UserError, match="points"):
+        read_graded([points], "grade", Counter())
+
+
+@pytest.mark.parametrize("preset", GRADE_PRESETS)
+def test_every_grade_may_be_typed_with_spaces_or_underscores(preset):
+    scheme = GRADE_PRESETS[preset]
+    for gap in " _":
+        typed = [name.upper().replace("-", gap) for name in scheme.names]
+        assert [scheme.label_ids[label_key(each)] for each in typed] == list(range(len(scheme)))
+
+
+def test_the_frozen_deit_recipe_runs(fit_grades, tmp_path):
+    arguments = {"depth": 1, "embed_dim": 12}
+    deit = timm.create_model("deit_tiny_distilled_patch16_224", **arguments)
+    timm.models.save_for_hf(deit, tmp_path / "deit", model_args=arguments, safe_serialization=True)
+    short = ("--data.embedder", tmp_path / "deit", "--data.views", 2, "--trainer.max_epochs", 1)
+    fit_grades(*short, config="grades_deit_frozen.yaml")
+    cli("test", "--ckpt_path", tmp_path / "run", "--out", tmp_path / "scores")
+    assert np.sum(metrics_of(tmp_path / "scores")["confusion"]) == 30
 
 
 def test_a_run_is_tested_on_all_of_a_new_layer(trained, own, tmp_path):
@@ -248,6 +327,7 @@ def test_a_layer_that_cannot_train_says_why(fit_grades, own, tmp_path, grades, c
         (("--data.hold_out", "atlantis"), "izium-fire"),
         (("--data.classes", "war3"), "grades4"),
         (("--model.encoder", "resnet18"), "Name one backbone"),
+        (("--model.pretrained", "false"), "needs its weights"),
         (("--data.side", 50), "--data.side 56"),
         (("--data.root", Path(__file__).parent), "no xBD labels"),
     ],

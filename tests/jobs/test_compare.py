@@ -88,6 +88,14 @@ def test_the_ranking_holds_each_runs_own_scores_and_tells_gaps_from_noise(runs, 
     assert "23,000,000" in caplog.text
 
 
+def test_small_figures_keep_their_sign_and_are_not_shown_as_zero(runs, caplog):
+    write_run(runs / "best", 0.7, seconds=0.0002)
+    write_run(runs / "just behind", 0.6997, seconds=0.0002)
+    compare([runs])
+    assert "| -0.000 (-0.000 to -0.000) | worse |" in Path("comparison-1", "comparison.md").read_text()
+    assert "0.00020" in caplog.text
+
+
 def test_effects_pair_results_that_differ_in_one_respect(runs):
     base = write_run(runs / "base", 0.6, 0.55)
     both = write_run(runs / "both", 0.7, 0.65, embedder="dino", position=True, parameters={"fusion": 9})

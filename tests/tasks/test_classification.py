@@ -2,16 +2,21 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from lightning import Trainer
 from tiny_models import save_backbone
+from transformers import AutoConfig, AutoModel
 
 from damageseg.classes import Scheme, SchemeClass
 from damageseg.data.classification import ClassificationData
-from damageseg.data.drawing import balancing_weights, draw_groups, undersample
+from damageseg.data.drawing import assign_splits, balancing_weights, draw_groups, undersample
 from damageseg.data.items import Group
 from damageseg.inference.crops import Crop
+from damageseg.models.embedder import load_embedder
+from damageseg.models.features import Extractor, Features
+from damageseg.models.runtime import Runtime
 from damageseg.tasks.classification import Classification
 
 
@@ -61,6 +66,25 @@ def test_validation_never_takes_the_tile_that_holds_most_of_a_grade(seed):
     drawn = draw_groups(groups, 0.2, seed)
     assert flooded not in drawn and 2 <= len(drawn) <= 3
     assert len(draw_groups(others[:2], 0.5, seed)) == 1 and not draw_groups(others[:1], 0.5, seed)
+
+
+def test_what_an_earlier_run_trained_on_never_validates():
+    *old, new = groups = [Group("", str(n), "", np.array([0, 1]), None) for n in range(6)]
+    earlier = {group.digest: "train" for group in old}
+    assert assign_splits(dict.fromkeys(groups), earlier, 0.2, 0, False)["val"] == [new]
+    assert assign_splits(dict.fromkeys(old), earlier, 0.2, 0, False)["val"] == []
+
+
+@pytest.mark.parametrize("kind", ["vit", "deit", "dinov2"])
+def test_cached_features_are_those_of_the_backbone_as_published(kind, tmp_path):
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
+    config = AutoConfig.for_model(kind, image_size=32, patch_size=16, initializer_range=0.3, **sizes)
+    AutoModel.from_config(config).save_pretrained(tmp_path)
+    features = Features(load_embedder(str(tmp_path), side=64))
+    images = torch.randint(256, (3, 1, 64, 64, 3), dtype=torch.uint8)
+    outlines = images[:, 0, ..., 0]
+    found = Extractor(features, Runtime(torch.device("cpu"), "32-true"), 2)(images.numpy(), outlines.numpy())
+    np.testing.assert_allclose(found, features(images, outlines), atol=5e-3)
 
 
 def test_weights_keep_one_disaster_from_defining_a_grade():
