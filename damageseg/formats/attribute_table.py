@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 from damageseg.errors import UserError
 from damageseg.formats.photo_tables import PHOTO_HEADS, PhotoIndex, column_at, link, read_table
@@ -23,7 +24,11 @@ def read_attributes(path: Path, columns: Sequence[str], samples: Sequence[Sample
         spelled: dict[str, str] = {}  # "Urban" and "urban" are one value
         values = (" ".join(row[at].split()) or BLANK for _, row in rows)
         links = [
-            (f"{path}, line {line}", row[tile_at], spelled.setdefault(value.casefold(), value))
+            (
+                f"{path}, line {line}",
+                row[tile_at],
+                spelled.setdefault(normalize("NFKD", value).casefold(), value),
+            )
             for (line, row), value in zip(rows, values, strict=True)
         ]
         linked, digests = link(links, index), defaultdict(list)

@@ -90,6 +90,11 @@ def test_a_table_reads_alike_however_it_is_saved(text, tmp_path):
     assert values == {"(not listed)": ["d"], "hill": ["a", "c"], "plain": ["b"]}
 
 
+def test_a_value_is_one_however_its_accents_are_encoded(tmp_path):
+    (table := tmp_path / "tiles.csv").write_text("tile,town\na,Citt\u00e0\nb,CITTA\u0300\n", encoding="utf-8")
+    assert read_attributes(table, [], SAMPLES[:2]) == {"town": {"Citt\u00e0": ["a", "b"]}}
+
+
 @pytest.mark.parametrize(
     ("text", "columns", "message"),
     [
