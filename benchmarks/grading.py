@@ -78,7 +78,7 @@ def alignment(bench: Bench, tiles: list[Tile]) -> Row:
         for move in ((0, 0), MISPLACED):
             after, _, before = write_pair(bench.fresh("pair"), tile, move=move)
             note = ImagePair.open(after, before).place(outlines_of(tile), tile.resolution).note
-            parts = re.findall(r"([\d.]+) m (east|west|north|south)", note)
+            parts = re.findall(r"([\d.]+) m (east|west|north|south)", note)[:2]
             shifts.append([float(size) * (1 if way in ("east", "north") else -1) for size, way in parts])
         if all(shifts):
             known = np.multiply(MISPLACED, tile.grid.pixel_size) * (-1, 1)

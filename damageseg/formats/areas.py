@@ -63,15 +63,18 @@ def imagery_area(
 
 
 def _check_resolution(pair: ImagePair, resolution: float) -> list[str]:
-    files = (file for imagery in (pair.after, pair.before) if imagery for file in imagery.files)
-    coarsest = max(files, key=lambda file: file.grid.resolution)
-    own = coarsest.grid.resolution
-    cause = f"{coarsest.name} has {own:.2f} m a pixel, but the run learned at {resolution:.2f} m"
-    remedy = "Give finer imagery, or fit a run on buildings graded in this one."
-    if own > TOO_COARSE * resolution:
-        raise UserError(f"{cause}, so it would see no damage. {remedy}")
-    log.info("Reading imagery of %.2f m a pixel at %.2f m.", own, resolution)
-    return [f"{cause}, so its grades are unreliable. {remedy}"] if own > COARSER * resolution else []
+    notes = []
+    for imagery in filter(None, (pair.after, pair.before)):
+        coarsest = max(imagery.files, key=lambda file: file.grid.resolution)
+        own = coarsest.grid.resolution
+        cause = f"{coarsest.name} has {own:.2f} m a pixel, but buildings are graded at {resolution:.2f} m"
+        remedy = "Give finer imagery, or fit a run on buildings graded in this one."
+        if imagery is pair.after and own > TOO_COARSE * resolution:
+            raise UserError(f"{cause}, so no damage would show. {remedy}")
+        if own > COARSER * resolution:
+            notes.append(f"{cause}, so grades may be unreliable. {remedy}")
+    log.info("Reading imagery of %.2f m a pixel at %.2f m.", pair.after.grid.resolution, resolution)
+    return notes
 
 
 def _search(finder: Finder, imagery: Imagery) -> Outlines:

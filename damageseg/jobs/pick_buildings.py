@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from damageseg.data.grade_sources import FINEST_RESOLUTION
 from damageseg.errors import UserError
 from damageseg.files import read_yaml
 from damageseg.formats.alignment import ImagePair
@@ -32,7 +33,6 @@ log = logging.getLogger(__name__)
 
 POOL, POOL_A_PICK = 2000, 5  # a random sample of a city holds its variety, at a fixed cost
 PATCHES_ACROSS, SPAN_METRES, CONTEXT, BATCH = 8, 32, 3, 32
-FINEST_RESOLUTION = 0.25  # metres a pixel: small crops show no more
 
 
 def pick_buildings(

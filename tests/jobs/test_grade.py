@@ -14,6 +14,7 @@ import yaml
 from command_line import cli
 from grade_makers import GRADES, write_grades_config, write_xbd
 from PIL import Image
+from shapely.affinity import translate
 from villages import NORTH, SIDE, WEST, Village, in_degrees, write_layer, write_raster
 
 FINDER = (
@@ -133,12 +134,14 @@ def test_no_supplied_outline_is_merged_or_dropped(village, grade, tmp_path):
 def test_hidden_buildings_are_not_assessed(village, grade, tmp_path, mask):
     village.after[village.roof(0, 4)] = village.before[village.roof(1, 4)] = 1
     village.after[village.roof(2, 14)] = village.after[village.roof(3)] = 250
-    for name in ("after", "before"):
-        write_raster(tmp_path / f"{name}.tif", getattr(village, name), nodata=1)
+    write_raster(tmp_path / "before.tif", village.before, nodata=1)
+    write_raster(
+        tmp_path / "after.tif", village.after, east=10, nodata=1
+    )  # and its mask is misplaced with it
     cloudy = np.zeros((SIDE, SIDE), np.uint8)
     cloudy[village.roof(4, 4)] = 255
-    write_raster(tmp_path / "clouds.tif", cloudy, crs="EPSG:4326", zoom=0.25)
-    write_layer(tmp_path / "clouds.geojson", [village.outlines[4].buffer(2)])
+    write_raster(tmp_path / "clouds.tif", cloudy, east=10, crs="EPSG:4326", zoom=0.25)
+    write_layer(tmp_path / "clouds.geojson", [translate(village.outlines[4].buffer(2), 10)])
     assert "2: cloud" in grade(*IMAGERY, "--clouds", mask)
     reasons = ["nodata", "nodata in the earlier image", "cloud", None, "cloud"]
     assert column(tmp_path, "reason") == reasons + [None] * 11
