@@ -15,7 +15,7 @@ TRAINER_COMMANDS = ("fit", "validate", "test", "predict")
 COMMANDS = {
     "sample": "Draw a synthetic dataset to try things on",
     "inspect": "Show a dataset's class shares and label problems",
-    "pick": "Choose the next photos to label, as a zip for CVAT",
+    "pick": "Choose the next photos to label in CVAT, or buildings to grade",
     "fit": "Train a model",
     "validate": "Score a run on the val split",
     "test": "Score a run on the test split",
