@@ -13,12 +13,13 @@ from rasterio.windows import Window
 from damageseg.formats.grids import Grid
 from damageseg.formats.mask_rasters import create_raster, grid_profile
 from damageseg.inference.map_plan import Sheet
+from damageseg.inference.memory import release_memory
 from damageseg.inference.segmenter import Segmenter
 from damageseg.inference.threads import ahead
 from damageseg.inference.windows import stitch_at
 
 BUILDING = 1  # its class id; a footprint model has only that and the background
-MAX_COLUMNS = 12_000  # stitched in one pass, so that memory does not grow with a raster's width
+MAX_COLUMNS = 8192  # in hand at once, so that memory does not grow with a raster's width
 
 
 class Strips:
@@ -50,6 +51,7 @@ def write_levels(
     all_xs, ys = region.windows(*sheet.members)
     rows, columns = region.span(all_xs, ys)
     grid = region.grid.window(rows, columns)
+    release_memory()  # loading a network leaves twice its size behind
     with create_raster(path, grid) as levels:
         for left in range(columns.start, columns.stop, MAX_COLUMNS):
             xs, top = region.origins_over(all_xs, left, left + MAX_COLUMNS), 0
@@ -60,6 +62,7 @@ def write_levels(
                 levels.write(kept, 1, window=Window(left - columns.start, top, width, height))
                 advance(sheet.area * width * height / (grid.width * grid.height))
                 top += height
+    release_memory()
 
 
 def _unless_black(segmenter: Segmenter, windows: np.ndarray, positions: np.ndarray) -> np.ndarray:

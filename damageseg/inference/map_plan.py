@@ -1,39 +1,42 @@
 """Dividing georeferenced files into sheets of work, whose windows lie on one lattice wherever files touch."""
 
-import logging
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count, product
+from itertools import product
 
 import numpy as np
 import shapely
 
+from damageseg.errors import UserError
 from damageseg.formats.bands import Limits
 from damageseg.formats.imagery import Imagery
 from damageseg.formats.mosaics import Reader
 from damageseg.formats.rasters import Raster, shared_limits
+from damageseg.inference.joining import turns
 from damageseg.inference.settings import Settings
 from damageseg.inference.windows import origins
 
-log = logging.getLogger(__name__)
-
-MAX_ENLARGEMENT = 10  # more would cost over a hundred times the time, and still show no roof
-COARSE_REMEDY = "Use finer imagery, or train a run on imagery like it."
+TOO_COARSE = 7  # times the pixel of the run's imagery. By 10, calling everything a building scores better.
 ALIKE = 1.05  # resolutions within this ratio share a lattice
 SHEET_SIDE = 4096  # pixels. Files smaller than this go together, or most of their windows would run twice.
 
 
-def is_too_coarse(file: Raster, settings: Settings) -> bool:
-    return bool(settings.resolution and file.grid.resolution > MAX_ENLARGEMENT * settings.resolution)
+def fine_enough(file: Raster, settings: Settings) -> Raster:
+    """A run that enlarged its own tiles has learned from imagery as coarse as they were."""
+    learned = max(settings.resolution or 0, settings.usual_resolution or 0)
+    if learned and file.grid.resolution > TOO_COARSE * learned:
+        raise UserError(
+            f"{file.shown} has {file.grid.resolution:.3g} m a pixel, too coarse for a footprint model that "
+            f"learned from {learned:.3g} m. Use finer imagery, or train a run on imagery like it."
+        )
+    return file
 
 
 def working_resolution(file: Raster, settings: Settings) -> float:
-    if not settings.resolution:
-        return file.grid.resolution / (settings.zoom or 1)
-    return file.grid.resolution if is_too_coarse(file, settings) else settings.resolution
+    return settings.resolution or file.grid.resolution / (settings.zoom or 1)
 
 
 class Region:
@@ -79,12 +82,9 @@ class Region:
 
     def sheets(self) -> list["Sheet"]:
         """Files that overlap, as two dates of one place do, go apart: each is seen in its own pixels."""
-        layers: list[int] = []
         cells = defaultdict(list)
-        for at, area in enumerate(self.areas):
-            taken = {layers[other] for other in self.index.query(area.buffer(-1), "intersects") if other < at}
-            layers.append(next(layer for layer in count() if layer not in taken))
-            cells[(*np.array(area.centroid.coords[0]) // SHEET_SIDE, layers[at])].append(at)
+        for at, turn in enumerate(turns(shapely.buffer(self.areas, -0.5), iou=0)):
+            cells[(*np.array(self.areas[at].centroid.coords[0]) // SHEET_SIDE, turn)].append(at)
         return [Sheet(self, members) for members in cells.values()]
 
 
@@ -115,12 +115,6 @@ class Sheet:
 
 
 def plan(files: Sequence[Raster], settings: Settings) -> list[Sheet]:
-    if coarse := [file.name for file in files if is_too_coarse(file, settings)]:
-        log.warning(
-            "Files over %d times coarser than the run's imagery: %d, such as %s. They are not resampled, "
-            "their masks are not to be trusted, and they give no outlines. %s",
-            *(MAX_ENLARGEMENT, len(coarse), coarse[0], COARSE_REMEDY),
-        )
     parts = _alike_parts(Imagery(files, Reader({})), settings) if files else ()
     return [sheet for part in parts for sheet in Region(part, settings).sheets()]
 

@@ -20,7 +20,8 @@ from damageseg.formats.outlines import Outlines
 from damageseg.formats.photo_search import PhotoFile
 from damageseg.formats.photos import resize, scaled_size
 from damageseg.inference.joining import FileOutlines, join_files
-from damageseg.inference.mapping import map_file
+from damageseg.inference.mapping import Box, map_file
+from damageseg.inference.memory import release_memory
 from damageseg.reports.overlay import resize_mask
 from damageseg.reports.pictures import MAX_PICTURE_SIDE, write_views
 from damageseg.reports.records import Ground, Record
@@ -37,21 +38,21 @@ def write_map(
     width, height = scaled_size((grid.width, grid.height), MAX_PICTURE_SIDE)
     picture, small_mask = np.zeros((height, width, 3), np.uint8), np.zeros((height, width), np.uint8)
 
-    def write(top: int, pixels: np.ndarray, mask: np.ndarray) -> None:
-        raster.write(mask, 1, window=Window(0, top, grid.width, len(mask)))
-        first, last = (row * height // grid.height for row in (top, top + len(mask)))
-        if last > first:
-            picture[first:last] = resize(pixels, (width, last - first))
-            small_mask[first:last] = resize_mask(mask, (width, last - first))
+    def write(box: Box, pixels: np.ndarray, mask: np.ndarray) -> None:
+        raster.write(mask, 1, window=Window.from_slices(*box))
+        small = _shrunk(box[0], height, grid.height), _shrunk(box[1], width, grid.width)
+        if all(size := small_mask[small].shape[::-1]):
+            picture[small], small_mask[small] = resize(pixels, size), resize_mask(mask, size)
 
     files = folder.make_room(photo, georeferenced=True)
     try:
         with mask_raster(folder.out / files.mask, grid, scheme, levels.parent) as raster:
             mapped = map_file(alone, levels, scheme, write)
+            release_memory()
     except UserError as error:
         folder.skip(photo, str(error))
         return
-    polygons = mapped.outlines.polygons[: 0 if ground.is_too_coarse else None]
+    polygons = mapped.outlines.polygons
     write_views(folder.out, files, picture, small_mask, scheme)
     write_text(folder.out / files.shapes, json.dumps(shapely.to_wkb(polygons, hex=True).tolist()))
     folder.record(
@@ -66,6 +67,10 @@ def write_map(
     )
 
 
+def _shrunk(span: slice, to: int, of: int) -> slice:
+    return slice(span.start * to // of, span.stop * to // of)
+
+
 def grid_of(record: Record) -> Grid:
     assert record.ground
     return Grid(
@@ -77,4 +82,5 @@ def read_layer(folder: Path, records: Sequence[Record]) -> Outlines:
     def polygons(record: Record) -> np.ndarray:
         return shapely.from_wkb(np.array(json.loads((folder / record.files.shapes).read_bytes()), object))
 
-    return join_files([FileOutlines(record.name, grid_of(record), polygons(record)) for record in records])
+    files = [FileOutlines(record.name, grid_of(record), polygons(record)) for record in records]
+    return join_files(files, dates_apart=True)

@@ -12,7 +12,8 @@ from damageseg.files import digest
 from damageseg.formats.photo_search import PhotoFile
 from damageseg.formats.rasters import Raster
 from damageseg.inference.map_levels import write_levels
-from damageseg.inference.map_plan import Sheet, is_too_coarse, plan
+from damageseg.inference.map_plan import Sheet, fine_enough, plan
+from damageseg.inference.memory import release_memory
 from damageseg.inference.segmenter import Segmenter
 from damageseg.inference.settings import Settings
 from damageseg.progress import bars
@@ -28,13 +29,13 @@ VIEWERS_FILES = (".aux.xml", ".ovr")  # QGIS leaves these beside a raster that i
 
 class MapSurvey:
     def __init__(self, folder: PredictionFolder, inputs: Sequence[PhotoFile], settings: Settings) -> None:
-        self.folder, self.settings = folder, settings
+        self.folder = folder
         self.inputs = {each.name: each for each in inputs}
         self.fingerprint = cache(self._fingerprint)
         files = []
         for each in inputs:
             try:
-                files.append(Raster.open(each.name, each.path))
+                files.append(fine_enough(Raster.open(each.name, each.path), settings))
             except UserError as error:
                 folder.skip(each, str(error))
         if files:
@@ -79,6 +80,7 @@ class MapSurvey:
             for at, alone in zip(sheet.members, sheet.open_each() if sheet.members else (), strict=True):
                 photo = self.inputs[sheet.region.files[at].name]
                 write_map(self.folder, photo, alone, levels, self._ground(sheet, at))
+        release_memory()
 
     def _unfinished(self, sheet: Sheet) -> list[int]:
         photos = {at: self.inputs[sheet.region.files[at].name] for at in sheet.members}
@@ -99,7 +101,6 @@ class MapSurvey:
             transform=list(file.grid.transform)[:6],
             resolution=file.grid.resolution,
             seen_at=sheet.region.grid.resolution,
-            is_too_coarse=is_too_coarse(file, self.settings),
             context=self._context(sheet, at),
         )
 

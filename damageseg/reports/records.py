@@ -67,7 +67,6 @@ class Ground:
     transform: list[float]
     resolution: float  # metres a pixel: of the file,
     seen_at: float  # and as the network was given it
-    is_too_coarse: bool  # to be brought to the resolution that the run learned
     context: list[str]  # digests of the other files that went into its mask
 
 

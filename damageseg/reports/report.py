@@ -63,12 +63,10 @@ def _ground(results: Results) -> dict[str, Any]:
     from damageseg.reports.overviews import write_overviews
 
     areas, overviews = results.building_areas, write_overviews(results.folder, results.maps)
-    grounds = [(record, record.ground) for record in results.maps if record.ground]
     return {
         "buildings": len(results.layer),
         "built": sum(map(sum, areas.values())),
-        "mapped": sum(sum(r.pixels) * each.resolution**2 for r, each in grounds if not each.is_too_coarse),
-        "too_coarse": [record.name for record, ground in grounds if ground.is_too_coarse],
+        "mapped": sum(sum(each.pixels) * each.ground.resolution**2 for each in results.maps if each.ground),
         "overviews": [(view, sum(len(areas[name]) for name in view.names)) for view in overviews],
         "unshown": sum(not record.is_blank for record in results.maps) - sum(len(v.names) for v in overviews),
     }

@@ -60,8 +60,7 @@ class Results:
     def ranking_share(self, record: Record) -> float | None:
         if self.ranking_class is None:
             return self.scheme.damage_share(record.pixels)
-        is_unseen = record.is_blank or (record.ground and record.ground.is_too_coarse)
-        return None if is_unseen else record.shares[self.ranking_class]
+        return None if record.is_blank else record.shares[self.ranking_class]
 
     @cached_property
     def ranked(self) -> list[Record]:

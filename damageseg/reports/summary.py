@@ -44,8 +44,7 @@ def _map_cells(results: Results, record: Record) -> list[Any]:
     if record.ground is None:
         return [None] * len(MAP_COLUMNS)
     areas = results.building_areas[record.name]
-    found = [None, None] if record.ground.is_too_coarse else [len(areas), sum(areas)]
-    return [*found, record.ground.resolution, record.ground.seen_at]
+    return [len(areas), sum(areas), record.ground.resolution, record.ground.seen_at]
 
 
 def write_summary(path: Path, results: Results) -> None:

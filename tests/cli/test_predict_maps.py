@@ -2,6 +2,8 @@
 
 import shutil
 import socket
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -32,6 +34,12 @@ def roof_run(tmp_path_factory):
     return root / "run"
 
 
+@pytest.fixture(scope="module")
+def roof_bundle(roof_run):
+    cli("export", "--ckpt_path", roof_run, "--out", bundle := roof_run.with_name("roofs.bundle"))
+    return bundle
+
+
 @pytest.fixture
 def ortho(tmp_path):
     """Twice as fine as the run."""
@@ -40,11 +48,9 @@ def ortho(tmp_path):
     return write_raster(tmp_path / "in/ortho.tif", pixels, PLACE @ Affine.scale(0.5), nodata=0)
 
 
-@pytest.mark.parametrize("kind", ["run", "bundle"])
-def test_the_command_and_python_give_the_same_right_mask(roof_run, ortho, tmp_path, kind):
-    trained, out = roof_run, tmp_path / "out"
-    if kind == "bundle":
-        cli("export", "--ckpt_path", roof_run, "--out", trained := tmp_path / "roofs.bundle")
+@pytest.mark.parametrize("kind", ["roof_run", "roof_bundle"])
+def test_the_command_and_python_give_the_same_right_mask(request, ortho, tmp_path, kind):
+    trained, out = request.getfixturevalue(kind), tmp_path / "out"
     command = ("predict", ortho, "--ckpt_path", trained, "--out", out)
     assert "Imagery of 0.25 m a pixel, resampled to the run's 0.5 m" in cli(*command).output
     mask = read_mask(out / "masks/ortho.tif")
@@ -63,6 +69,18 @@ def test_options_for_photos_are_refused_by_name(roof_run, ortho, tmp_path, flags
         "predict", ortho, "--ckpt_path", roof_run, "--out", tmp_path / "out", *flags, status=2
     ).output
     assert flags[0] in output and not (tmp_path / "out").exists()
+
+
+def test_photos_need_no_geo_library_and_a_bundle_maps_without_torch(roof_bundle, ortho, tmp_path):
+    make_photo(photo := tmp_path / "photo.png")
+    script = """
+import sys
+from damageseg.cli.main import main
+for path, unwanted in zip(sys.argv[2:], [{"rasterio", "shapely", "pyogrio", "torch"}, {"torch"}]):
+    assert main(["predict", path, "--ckpt_path", sys.argv[1], "--out", path + "-out"]) == 0
+    assert not unwanted & set(sys.modules), unwanted & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script, roof_bundle, photo, ortho], check=True)
 
 
 def test_a_street_run_names_the_imagery_that_it_skips(tiny_run, ortho, tmp_path):

@@ -76,7 +76,7 @@ def test_files_sheets_passes_and_bands_leave_no_seam(tmp_path, monkeypatch, plac
     if resolution == 0.5:  # resampled pixels may differ by a level, which would sway this model
         monkeypatch.setattr("damageseg.inference.map_plan.SHEET_SIDE", 50)
         monkeypatch.setattr("damageseg.inference.map_levels.MAX_COLUMNS", 45)
-    monkeypatch.setattr("damageseg.inference.mapping.BAND_PIXELS", 1)
+    monkeypatch.setattr("damageseg.inference.mapping.BOX_PIXELS", 1)
     survey(
         cut := tmp_path / "cut", write_cut(tmp_path / "in", pixels, 41, 70, *place), segmenter=swayed, ranks=2
     )
@@ -107,6 +107,24 @@ def test_a_building_across_two_crss_and_resolutions_is_one_polygon(tmp_path, out
     assert areas(out) == pytest.approx(AREAS, rel=0.05)
 
 
+def test_a_wide_raster_is_never_read_at_its_whole_width(tmp_path, out, monkeypatch):
+    def read(*arguments):
+        widths.append((result := real_read(*arguments))[1].shape[1])
+        return result
+
+    widths, real_read, mask = [], Imagery.read, np.tile(town(), (3, 1))
+    for module in ("mapping", "map_levels"):
+        monkeypatch.setattr(f"damageseg.inference.{module}.MAX_COLUMNS", 30)
+    monkeypatch.setattr("damageseg.inference.mapping.BOX_PIXELS", 1)
+    monkeypatch.setattr(Imagery, "read", read)
+    survey(out, write_raster(tmp_path / "town.tif", painted(mask)))
+    assert max(widths[:-1]) < 100  # the last is the report's overview
+    np.testing.assert_array_equal(read_mask(out / "masks/town.tif"), mask)
+    assert areas(out) == pytest.approx(sorted(3 * AREAS), rel=0.015)
+    (picture,) = out.glob("report/????????????????.jpg")
+    assert ((np.array(Image.open(picture))[..., 0] > 135) == mask).mean() > 0.99
+
+
 def test_far_files_cost_only_their_own_windows_and_nodata_none(tmp_path, out):
     pixels = painted(town())[:, :32, :56]
     write_raster(tmp_path / "in/a.tif", pixels)
@@ -119,14 +137,33 @@ def test_far_files_cost_only_their_own_windows_and_nodata_none(tmp_path, out):
     assert [rows(out / "summary.csv")["d.tif"][key] for key in ("share_building", "buildings")] == ["", "0"]
 
 
-def test_two_dates_of_one_place_each_get_their_own_mask(tmp_path, out):
-    after = town() & (np.arange(100) > 30)[:, None]
-    write_raster(tmp_path / "in/after.tif", painted(after))
-    write_raster(tmp_path / "in/before.tif", painted(town()))
+def test_two_dates_of_one_place_each_get_their_own_masks_and_polygons(tmp_path, out, caplog):
+    after = np.roll(town() & (np.arange(100) > 30)[:, None], 2, 1)  # the shift would fuse two roofs
+    write_cut(tmp_path / "in/after", painted(after), 50, 70)
+    write_cut(tmp_path / "in/before", painted(town()), 50, 70)
     survey(out, tmp_path / "in")
-    np.testing.assert_array_equal(read_mask(out / "masks/after.tif"), after)
-    np.testing.assert_array_equal(read_mask(out / "masks/before.tif"), town())
+    columns = read_layer(out / "buildings.gpkg")[1]
+    for date, mask, expected in (("after", after, AREAS[1:]), ("before", town(), AREAS)):
+        np.testing.assert_array_equal(read_mask(out / f"masks/{date}/0-0.tif"), mask[:50, :70])
+        own = [source.startswith(date) for source in columns["source"]]
+        assert sorted(columns["area_m2"][own]) == pytest.approx(expected, rel=0.015)
+    assert "same place as another: 4, such as before/" in caplog.text
+
+
+def test_neighbours_that_overlap_give_each_building_once(tmp_path, out):
+    pixels = painted(town())
+    write_raster(tmp_path / "in/west.tif", pixels[..., :100])
+    write_raster(tmp_path / "in/east.tif", pixels[..., 30:], PLACE @ Affine.translation(30, 0))
+    survey(out, tmp_path / "in")
     assert areas(out) == pytest.approx(AREAS, rel=0.015)
+
+
+def test_a_speck_is_no_building_but_a_small_piece_of_one_counts(tmp_path, out):
+    mask = np.zeros((60, 60), bool)
+    mask[5:7, 5:8] = mask[28:32, 28:32] = True  # 1.5 m², and 1 m² in each of four files
+    survey(out, write_cut(tmp_path / "in", painted(mask), 30, 30))
+    assert areas(out) == pytest.approx([4], rel=0.01)
+    np.testing.assert_array_equal(read_mask(out / "masks/0-0.tif"), mask[:30, :30])
 
 
 @pytest.mark.parametrize(("resolution", "windows"), [(0.25, 11 * 8), (1.0, 3 * 2), (None, 5 * 4)])
@@ -142,16 +179,20 @@ def test_the_network_sees_the_runs_resolution(tmp_path, out, caplog, resolution,
     assert burned_back(out / "buildings.gpkg", out / "masks/town.tif") > 0.99
 
 
-def test_imagery_far_too_coarse_is_not_enlarged_and_is_flagged(tmp_path, out, caplog):
-    path = write_raster(tmp_path / "town.tif", painted(town()), PLACE @ Affine.scale(600))
-    survey(out, path, segmenter=(counted := model()))
-    assert counted.engine.windows <= 6 * 4 and not areas(out)
-    assert rows(out / "summary.csv")["town.tif"]["buildings"] == ""
+def test_imagery_too_coarse_for_the_run_is_skipped_by_name(tmp_path, out, caplog):
+    path = write_raster(tmp_path / "in/far.tif", painted(town()), PLACE @ Affine.scale(600))
     with pytest.raises(UserError, match="300 m a pixel, too coarse"):
-        find_buildings(counted, Imagery.open(path))
-    assert (
-        "not to be trusted" in caplog.text and "to be trusted: town.tif" in (out / "report.html").read_text()
-    )
+        survey(out, path)
+    with pytest.raises(UserError, match="300 m a pixel, too coarse"):
+        find_buildings(model(), Imagery.open(path))
+    write_raster(tmp_path / "in/town.tif", painted(town()))
+    assert survey(out, tmp_path / "in") == 1 and "far.tif has 300 m a pixel" in caplog.text
+    assert [mask.name for mask in out.glob("masks/*")] == ["town.tif"]
+
+
+def test_a_run_that_enlarged_its_tiles_takes_imagery_like_them(tmp_path, out):
+    path = write_raster(tmp_path / "town.tif", painted(town())[:, :12, :16], PLACE @ Affine.scale(12))
+    assert survey(out, path, segmenter=replace(model(), settings=replace(model().settings, zoom=12))) == 0
 
 
 @pytest.mark.parametrize("kind", ["grey", "16-bit", "alpha", "rotated"])

@@ -90,7 +90,7 @@ function show(at) {
   }));
   byId("details").textContent = [
     photo.share !== null ? `${measure} ${percent(photo.share)}`
-      : `Not assessed: ${photo.ground ? "no data, or too coarse" : "too little of a building is in view"}`,
+      : `Not assessed: ${photo.ground ? "no data" : "too little of a building is in view"}`,
     `Uncertainty ${percent(photo.uncertainty)}`,
     `${photo.size.join(" × ")} pixels`,
     photo.ground,
