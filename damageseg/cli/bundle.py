@@ -1,14 +1,13 @@
 """`predict` with a bundle, which needs neither Lightning nor torch."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import Any
 
-from damageseg.cli.options import USAGE, add_options, survey_options
-from damageseg.cli.parsing import Parser
 from damageseg.errors import UserError
 from damageseg.inference.bundle_engine import bundle_segmenter
 from damageseg.inference.threads import ahead, photo_threads
-from damageseg.reports.survey import Survey
 from damageseg.runs.bundle import Bundle
 from damageseg.runs.configs import Config, as_text
 
@@ -25,16 +24,18 @@ def predict(bundle: Bundle, config: Config, flags: list[str]) -> int:
         )
     if unused := [key for key in TRAINING_KEYS if key in config]:
         log.info("A bundle holds its own model, so --config is not used for: %s.", ", ".join(unused))
-    parser = Parser(
-        prog="damageseg predict", description=USAGE["predict"], usage="damageseg predict PATH... [options]"
-    )
-    add_options(parser, "predict")
-    parser.add_argument("--config", action="config", help="A YAML file with any of these options.")
     stored = {key: value for key, value in config.items() if key not in unused}
-    options = parser.parse_args(["--config", as_text(stored), *flags])
+    if {"-h", "--help"} & set(flags):
+        _parse(stored, flags)  # which prints it, and exits
 
     lanes = photo_threads()
-    segmenter = bundle_segmenter(bundle, lanes)
+    with ThreadPoolExecutor(1) as thread:  # the graphs compile while the rest is imported
+        loading = thread.submit(bundle_segmenter, bundle, lanes)
+        from damageseg.cli.options import survey_options
+        from damageseg.reports.survey import Survey
+
+        options = _parse(stored, flags)
+    segmenter = loading.result()
     settings = segmenter.settings.override(options.max_side, options.stride, options.superpixels)
     segmenter = replace(segmenter, settings=settings)
     survey = Survey(options.paths, survey_options(options), segmenter.scheme, settings, bundle.digest)
@@ -45,3 +46,15 @@ def predict(bundle: Bundle, config: Config, flags: list[str]) -> int:
     survey.map(segmenter)
     survey.wait()
     return survey.finish()
+
+
+def _parse(config: Config, flags: list[str]) -> Any:
+    from damageseg.cli.options import USAGE, add_options
+    from damageseg.cli.parsing import Parser
+
+    parser = Parser(
+        prog="damageseg predict", description=USAGE["predict"], usage="damageseg predict PATH... [options]"
+    )
+    add_options(parser, "predict")
+    parser.add_argument("--config", action="config", help="A YAML file with any of these options.")
+    return parser.parse_args(["--config", as_text(config), *flags])

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 from command_line import cli, finish, start
 from map_makers import PLACE, burned_back, painted, read_layer, read_mask, town, write_cut, write_raster
-from PIL import Image
-from prediction_makers import make_photo
+from PIL import ExifTags, Image
 from rasterio import Affine
 
 import damageseg
@@ -18,6 +17,7 @@ from damageseg.errors import UserError
 from damageseg.runs.folder import Run
 
 CPU = ("--trainer.accelerator", "cpu", "--trainer.precision", "32-true")
+PHOTO = Image.new("RGB", (20, 10), "grey")
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +72,7 @@ def test_options_for_photos_are_refused_by_name(roof_run, ortho, tmp_path, flags
 
 
 def test_photos_need_no_geo_library_and_a_bundle_maps_without_torch(roof_bundle, ortho, tmp_path):
-    make_photo(photo := tmp_path / "photo.png")
+    PHOTO.save(photo := tmp_path / "photo.png")
     script = """
 import sys
 from damageseg.cli.main import main
@@ -86,7 +86,7 @@ for path, unwanted in zip(sys.argv[2:], [{"rasterio", "shapely", "pyogrio", "tor
 def test_a_street_run_names_the_imagery_that_it_skips(tiny_run, ortho, tmp_path):
     command = ("predict", ortho.parent, "--ckpt_path", tiny_run, "--out", tmp_path / "out")
     assert "ortho.tif is georeferenced" in cli(*command, status=2).output
-    make_photo(ortho.with_name("wall.png"))
+    PHOTO.save(ortho.with_name("wall.png"))
     assert "ortho.tif is georeferenced" in cli(*command, status=1).output
     assert [path.name for path in (tmp_path / "out/masks").iterdir()] == ["wall.png"]
     with pytest.raises(UserError, match="footprint run"):
@@ -103,8 +103,8 @@ def test_the_default_run_is_the_newest_that_suits_the_input(roof_run, tiny_run, 
     Run(tmp_path / "runs/street").finish()
     assert "roofs (" in cli("predict", "--out", "a", "in", "--locations=false").output
     Run(tmp_path / "runs/roofs").finish()
-    make_photo(tagged := tmp_path / "tagged.png", north=50)
-    Image.open(tagged).save(drone := ortho.with_name("drone.jpg"), exif=Image.open(tagged).getexif())
+    (exif := Image.Exif())[ExifTags.IFD.GPSInfo] = {1: "N", 2: (50, 7, 24.42), 3: "E", 4: (36, 15, 0)}
+    PHOTO.save(drone := ortho.with_name("drone.jpg"), exif=exif)
     assert "street (" in cli("predict", drone, "--out", "b", "--locations", "true").output
     assert (tmp_path / "b/masks/drone.png").exists() and "50.12" in (tmp_path / "b/summary.csv").read_text()
     mixed = cli("predict", "in", "--out", "c", status=2).output
