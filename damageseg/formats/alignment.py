@@ -15,7 +15,6 @@ from damageseg.formats.buildings import Reader, Scene
 from damageseg.formats.grids import WGS84, Grid, reprojected
 from damageseg.formats.imagery import Imagery
 from damageseg.formats.outlines import Outlines
-from damageseg.formats.registration import METRES_A_DEGREE as METRES_A_DEGREE
 from damageseg.formats.registration import Offsets, centre_of, register
 
 NEAR_DEGREES = 0.001  # more than the largest shift, up to 75° of latitude
