@@ -9,6 +9,8 @@ import subprocess
 import sys
 from dataclasses import dataclass
 
+import torch
+
 from damageseg.cli.main import main
 
 
@@ -37,12 +39,13 @@ def cli(*args, status=0):
 
 
 def start(*args, env=None, **options):
+    threads = {"OMP_NUM_THREADS": str(torch.get_num_threads())}  # or sums would round differently
     return subprocess.Popen(
         [sys.executable, "-m", "damageseg", *map(str, args)],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        env=os.environ | (env or {}),
+        env=os.environ | threads | (env or {}),
         **options,
     )
 

@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-from command_line import cli
+from command_line import cli, finish, start
 from hypothesis import settings
 from tiny_models import write_configs
 
@@ -45,6 +45,8 @@ def fit(tiny_configs, sample_data):
 
     def run(out, *flags, config="tiny.yaml", status=0):
         given = ("--config", tiny_configs / config, "--data.root", sample_data, "--out", out)
+        if "--data.workers" in flags:  # forked loaders would inherit the pipes of pytest's own workers
+            return finish(start("fit", *given, *flags), status)
         return cli("fit", *given, *flags, status=status)
 
     return run

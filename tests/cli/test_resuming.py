@@ -35,7 +35,7 @@ def test_a_fit_stopped_three_ways_ends_as_an_unbroken_one(fit, tiny_configs, sam
     moments, run = random.Random(0), tmp_path / "run"
     command = ("--config", tiny_configs / "tiny.yaml", "--data.root", sample_data, "--out", run, *FLAGS)
     for number, status in ((signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL), (signal.SIGTERM, 143)):
-        process = start("fit", *command, env={"OMP_NUM_THREADS": str(torch.get_num_threads())})
+        process = start("fit", *command)
         wait_for(process, "Epoch")
         time.sleep(moments.uniform(0, 0.2))
         process.send_signal(number)
@@ -68,15 +68,15 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tiny_run, tmp_path):
 
 
 def test_ctrl_c_stops_workers_quietly_and_their_draws_resume(fit, tiny_configs, sample_data, tmp_path):
-    flags = ("--data.workers", 2, "--trainer.max_epochs", 5)
+    flags = ("--trainer.max_epochs", 5)
     fit(tmp_path / "whole", *flags, config="tiny_fast.yaml")
     command = ("fit", "--config", tiny_configs / "tiny_fast.yaml", "--data.root", sample_data, *flags)
-    command += ("--out", run := tmp_path / "run")
-    process = start(*command, start_new_session=True, env={"OMP_NUM_THREADS": str(torch.get_num_threads())})
+    command += ("--data.workers", 2, "--out", run := tmp_path / "run")
+    process = start(*command, start_new_session=True)
     wait_for(process, "Epoch")
     os.killpg(process.pid, signal.SIGINT)
     assert "Traceback" not in finish(process, 130)
-    cli(*command, "--ckpt_path", run)
+    finish(start(*command, "--ckpt_path", run))
     torch.testing.assert_close(outcome(run)[2], outcome(tmp_path / "whole")[2], rtol=0, atol=0)
 
 
