@@ -3,8 +3,12 @@
 import ctypes
 import platform
 
+import psutil
+
+WORTH_RELEASING = 1.4e9  # resident bytes; below it, fetching the pages again costs more than it saves
+
 
 def release_memory() -> None:
     """glibc keeps what a thread freed for that thread, so the peaks of separate steps would add up."""
-    if platform.libc_ver()[0] == "glibc":
+    if platform.libc_ver()[0] == "glibc" and psutil.Process().memory_info().rss > WORTH_RELEASING:
         ctypes.CDLL(None).malloc_trim(0)
