@@ -19,6 +19,8 @@ TASKS = {
     ),
     "footprints": ("damageseg.tasks.footprints:Footprints", "damageseg.data.footprints:FootprintData"),
     "grades": ("damageseg.tasks.classification:Classification", "damageseg.data.grades:GradesData"),
+    "scenes": ("damageseg.tasks.classification:Classification", "damageseg.data.scenes:ScenesData"),
+    "boxes": ("damageseg.tasks.detection:Detection", "damageseg.data.boxes:BoxData"),
 }
 
 

@@ -24,6 +24,7 @@ COMMANDS = {
     "tiles": "Cut an orthophoto and building outlines into a dataset",
     "clean": "Repair a dataset's masks by the consensus of several runs",
     "grade": "Give each building in imagery a damage grade",
+    "autolabel": "Make masks from sorted photos or boxes, with SAM",
     "study": "Fit a grid of configs and compare them",
     "compare": "Rank runs, with error bars",
     "configs": "List the packaged configs, or print one",
