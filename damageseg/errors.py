@@ -12,6 +12,12 @@ def bullets(lines: Iterable[object]) -> str:
     return "".join(f"\n  - {line}" for line in lines)
 
 
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """`1 photo`, `1,200 photos`, `2 boxes`. A verb can agree too: `counted(n, "photo has", "photos have")`."""
+    plural = plural or noun + ("es" if noun.endswith(("s", "x", "ch", "sh")) else "s")
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
 def require(extra: str, *modules: str) -> None:
     """Stop with the install command unless the modules of an optional extra are there."""
     if missing := [module for module in modules if find_spec(module) is None]:
