@@ -13,7 +13,7 @@ def bullets(lines: Iterable[object]) -> str:
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
-    """`1 photo`, `1,200 photos`, `2 boxes`. A verb can agree too: `counted(n, "photo has", "photos have")`."""
+    """`1 photo`, `1,200 photos`, `2 boxes`. With a verb: `counted(n, "photo has", "photos have")`."""
     plural = plural or noun + ("es" if noun.endswith(("s", "x", "ch", "sh")) else "s")
     return f"{number:,} {noun if number == 1 else plural}"
 
