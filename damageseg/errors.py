@@ -1,5 +1,8 @@
-"""Mistakes that a user can mend. The CLI shows them as one message, with no traceback."""
+"""Mistakes that a user can mend, which the CLI shows with no traceback, and the wording of messages."""
 
+import re
+import shlex
+import sys
 from collections.abc import Iterable
 from importlib.util import find_spec
 
@@ -18,10 +21,25 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural}"
 
 
+def quoted(*words: object) -> str:
+    """Words of a command to paste into this system's shell. Windows' cmd knows no single quotes."""
+    if sys.platform != "win32":
+        return shlex.join(map(str, words))
+    return " ".join(word if re.fullmatch(r"[\w+:./\\-]+", word) else f'"{word}"' for word in map(str, words))
+
+
 def require(extra: str, *modules: str) -> None:
     """Stop with the install command unless the modules of an optional extra are there."""
     if missing := [module for module in modules if find_spec(module) is None]:
         raise UserError(
-            f"This needs {', '.join(missing)}, from the `{extra}` extra. "
-            f'In the damageseg folder, run: pip install ".[{extra}]"'
+            f"This needs {', '.join(missing)}, from the `{extra}` extra. To install it:\n"
+            f"  {quoted(sys.executable, '-m', 'pip', 'install', *_requirements(extra))}"
         )
+
+
+def _requirements(extra: str) -> list[str]:
+    """Named one by one: damageseg is not on PyPI, and the folder that it was installed from may be gone."""
+    from importlib.metadata import requires
+
+    declared = (line.partition("; ") for line in requires("damageseg") or ())
+    return [requirement for requirement, _, marker in declared if marker == f'extra == "{extra}"']
