@@ -13,8 +13,9 @@ from damageseg.formats.paint import paint
 from damageseg.formats.photos import read_photo
 from damageseg.formats.sample import Sample
 from damageseg.reports.overlay import overlay
+from damageseg.reports.score_text import figure
 from damageseg.reports.sheets import CELL_PIXELS, contact_sheet
-from damageseg.reports.tables import write_csv
+from damageseg.reports.tables import aligned, write_csv
 
 SHEETS, SHEET_ROWS = 3, 6
 SCORES = ("iou", "f1", "precision", "recall")
@@ -59,11 +60,9 @@ def _pictures(change: Change, scheme: Scheme) -> list[np.ndarray]:
 
 def score_table(scores: dict[str, dict[str, Any]], scheme: Scheme) -> str:
     """`scores` holds the content of a metrics.json for each version of the masks."""
-    width = max(map(len, scheme.names[1:])) + len(", before")
-    lines = [" " * width + "".join(score.rjust(11) for score in ("IoU", "F1", "Precision", "Recall"))]
-    for name in scheme.names[1:]:
-        for version, metrics in scores.items():
-            values = (metrics["classes"][name][score] for score in SCORES)
-            cells = ("none" if value is None else f"{value:.3f}" for value in values)
-            lines.append(f"{name}, {version}".ljust(width) + "".join(cell.rjust(11) for cell in cells))
-    return "\n".join(lines)
+    rows = [
+        [f"{name}, {version}", *(figure(metrics["classes"][name][score]) for score in SCORES)]
+        for name in scheme.names[1:]
+        for version, metrics in scores.items()
+    ]
+    return aligned([["", "IoU", "F1", "Precision", "Recall"], *rows])

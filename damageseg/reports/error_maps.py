@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from damageseg.classes import IGNORE, Scheme, SchemeClass
 from damageseg.files import atomic
+from damageseg.reports.hatching import palette_image
 
 OUTCOMES = Scheme(
     (
@@ -25,7 +25,5 @@ def error_map(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
 
 
 def write_error_map(path: Path, outcomes: np.ndarray) -> None:
-    image = Image.fromarray(outcomes)
-    image.putpalette(OUTCOMES.palette.tobytes())
     with atomic(path) as scratch:
-        image.save(scratch, "PNG")
+        palette_image(outcomes, OUTCOMES).save(scratch, "PNG")

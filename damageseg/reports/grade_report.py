@@ -1,6 +1,5 @@
 """report.html of `damageseg grade`: one file that needs no network."""
 
-import base64
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from damageseg.formats.registration import METRES_A_DEGREE
 from damageseg.inference.crops import Framing
 from damageseg.inference.grading import Grades
 from damageseg.reports.grade_files import reason_counts
-from damageseg.reports.pages import write_page
+from damageseg.reports.pages import data_url, write_page
 
 SHOWN = 24
 CROP_SIDE, CROP_METRES, CROP_CONTEXT = 224, 36, 1.8
@@ -99,7 +98,7 @@ def _card(row: int, outlines: Outlines, grades: Grades, scene: Scene, building: 
         bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
         cv2.drawContours(bgr, around, -1, (0, 255, 255), 1, cv2.LINE_AA)
         jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 82])[1]
-        pictures[when] = base64.b64encode(jpeg.data).decode()
+        pictures[when] = data_url("jpeg", jpeg.data)
     second = int(np.argsort(grades.probabilities[row])[-2:][0])
     texts = (column[row] for column in outlines.columns.values())
     return {

@@ -1,6 +1,5 @@
 """A pattern for each class, so that classes can be told apart without colour vision."""
 
-import base64
 import io
 from functools import cache
 
@@ -10,6 +9,7 @@ from PIL import Image
 
 from damageseg.classes import IGNORE, Scheme
 from damageseg.reports.overlay import outlines
+from damageseg.reports.pages import data_url
 
 TILE = 24
 INK = IGNORE  # the one palette entry that no class has
@@ -57,4 +57,4 @@ def swatch(class_id: int, scheme: Scheme) -> str:
     """One tile of a class's pattern, as a data URL."""
     buffer = io.BytesIO()
     hatched(np.full((TILE, TILE), class_id, np.uint8), scheme).convert("RGBA").save(buffer, "PNG")
-    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return data_url("png", buffer.getvalue())

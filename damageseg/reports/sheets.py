@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 from matplotlib.patches import Patch
 
 from damageseg.classes import Scheme
+from damageseg.formats.photos import resize, scaled_size
 from damageseg.reports.plots import drawing, shorten
 
 CELL_INCHES = 3.2
@@ -54,7 +54,4 @@ def _row_shape(row: Sequence[np.ndarray]) -> float:
 
 def _shrunk(picture: np.ndarray) -> np.ndarray:
     """Matplotlib would keep every pixel, and resample them as floats."""
-    height, width = picture.shape[:2]
-    scale = min(CELL_PIXELS / max(height, width), 1)
-    size = max(round(width * scale), 1), max(round(height * scale), 1)
-    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+    return resize(picture, scaled_size((picture.shape[1], picture.shape[0]), CELL_PIXELS))

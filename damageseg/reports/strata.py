@@ -5,7 +5,7 @@ from typing import Any
 
 from damageseg.reports.plots import shorten
 from damageseg.reports.score_text import figure
-from damageseg.reports.tables import write_csv
+from damageseg.reports.tables import aligned, write_csv
 
 MAX_SHOWN_VALUES = 20
 SCORES = ("iou", "f1", "precision", "recall")
@@ -19,11 +19,9 @@ def strata_text(by: dict[str, Any]) -> str:
             lines.append(f"{column} has {len(values)} values. --out writes their scores to scores_by.csv.")
             continue
         cells = {value: _shown(scores) for value, scores in values.items()}
-        rows = [(column, list(next(iter(cells.values()))))]
-        rows += [(value, list(shown.values())) for value, shown in cells.items()]
-        width = max(len(shorten(label)) for label, _ in rows)
-        lines += [f"{shorten(label):<{width}}" + "".join(f" {c:>10}" for c in row) for label, row in rows]
-        lines.append("")
+        rows = [[shorten(column), *next(iter(cells.values()))]]
+        rows += [[shorten(value), *shown.values()] for value, shown in cells.items()]
+        lines += [aligned(rows), ""]
     return "\n" + "\n".join(lines)
 
 

@@ -1,5 +1,4 @@
-const byId = (id) => document.getElementById(id);
-const { grades, areas, ids, percents, reasons, step, metresADegree } = JSON.parse(byId("content").textContent);
+const { grades, areas, ids, percents, reasons, step, metresADegree } = content;
 const UNASSESSED = grades.length - 1;
 const SPRITE = 20;
 const OUTLINES_FROM = 0.7; // pixels a metre
@@ -89,9 +88,7 @@ function choose(building) {
 }
 
 function chooseNearest(x, y) {
-  const distance = (building) => Math.hypot(map.x(building.east) - x, map.y(building.south) - y);
-  const nearest = state.visible.reduce((best, each) => (best && distance(best) < distance(each) ? best : each), null);
-  choose(nearest && distance(nearest) < Math.max(22, 15 * map.scale) ? nearest : null);
+  choose(map.nearest(state.visible, x, y, 15));
   map.draw();
 }
 
@@ -104,7 +101,7 @@ function goTo(row) {
   byId("map").scrollIntoView({ block: "center" });
 }
 
-const map = areas.length ? makeMap(byId("map"), paint, chooseNearest) : null;
+const map = areas.length ? makeMap(paint, chooseNearest) : null;
 if (map) {
   openArea(areas[0]);
   byId("area").onchange = ({ target }) => openArea(areas[target.value]);

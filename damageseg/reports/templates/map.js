@@ -1,7 +1,9 @@
 // A map in metres that pans and zooms. It has no map tiles: fetching those would tell a server where it is.
 // `paint(pen, view, color)` draws on it, and `choose(x, y)` hears of clicks.
-function makeMap(canvas, paint, choose) {
+function makeMap(paint, choose) {
   const MARGIN = 70;
+  const FINGER = 22; // pixels
+  const canvas = byId("map");
   const view = { east: 0, south: 0, zoom: 1, scale: 1, bounds: [0, 0, 0, 0], dragged: 0 };
   view.x = (east) => view.width / 2 + (east - view.east) * view.scale;
   view.y = (south) => view.height / 2 + (south - view.south) * view.scale;
@@ -39,6 +41,13 @@ function makeMap(canvas, paint, choose) {
 
   view.fit = (bounds) => Object.assign(view, { bounds, zoom: 1 }).zoomBy(1);
 
+  // Of things with an `east` and a `south`, the one that a click means, if any. They reach out by `metres`.
+  view.nearest = (things, x, y, metres = 0) => {
+    const distance = ({ east, south }) => Math.hypot(view.x(east) - x, view.y(south) - y);
+    const nearest = things.reduce((best, each) => (best && distance(best) < distance(each) ? best : each), null);
+    return nearest && distance(nearest) < Math.max(FINGER, metres * view.scale) ? nearest : null;
+  };
+
   canvas.onpointerdown = () => (view.dragged = 0);
   canvas.onpointermove = ({ buttons, movementX, movementY }) => {
     if (!buttons) return;
@@ -53,8 +62,8 @@ function makeMap(canvas, paint, choose) {
     view.south += (offsetY - view.height / 2) / view.scale;
     view.zoomBy(2);
   };
-  document.getElementById("zoom-in").onclick = () => view.zoomBy(2);
-  document.getElementById("zoom-out").onclick = () => view.zoomBy(1 / 2);
+  byId("zoom-in").onclick = () => view.zoomBy(2);
+  byId("zoom-out").onclick = () => view.zoomBy(1 / 2);
   new ResizeObserver(view.draw).observe(canvas);
   return view;
 }

@@ -1,9 +1,7 @@
-"use strict";
 const PHOTOS_A_PAGE = 60;
 const BUILDINGS_A_PAGE = 8;
 
-const byId = (id) => document.getElementById(id);
-const { measure, noun, files, classes, photos, columns, buildings } = JSON.parse(byId("content").textContent);
+const { measure, noun, files, classes, photos, columns, buildings } = content;
 const state = { shown: photos, open: 0, listeners: [] };
 photos.forEach((photo, at) => (photo.rank = at + 1));
 
@@ -86,7 +84,7 @@ function show(at) {
   byId("layer").src = file("layer", photo.key);
   byId("legend").replaceChildren(...classes.map(({ name, role }, id) => {
     const regions = role === "damage" && photo.regions[id] ? `, ${counted(photo.regions[id], "region")}` : "";
-    return make("li", {}, make("span", { className: `swatch class-${id}` }), name, make("small", {}, percent(photo.shares[id]) + regions));
+    return make("li", { className: "named" }, make("span", { className: `swatch class-${id}` }), name, make("small", {}, percent(photo.shares[id]) + regions));
   }));
   byId("details").textContent = [
     photo.share !== null ? `${measure} ${percent(photo.share)}`

@@ -13,16 +13,14 @@ for (const photo of placed) {
 let dots = [];
 
 function paintDots(pen, view, color) {
-  dots = state.shown.filter((photo) => photo.latitude !== null)
-    .map((photo) => ({ photo, x: view.x(photo.east), y: view.y(photo.south) }))
-    .sort((a, b) => b.photo.rank - a.photo.rank);
+  dots = state.shown.filter((photo) => photo.latitude !== null).sort((a, b) => b.rank - a.rank);
   const highest = placed[0].share || 1;
   pen.fillStyle = color("--accent");
   pen.strokeStyle = color("--soft");
-  for (const { photo, x, y } of dots) {
+  for (const photo of dots) {
     const level = (photo.share ?? 0) / highest;
     pen.beginPath();
-    pen.arc(x, y, 3 + 6 * level, 0, 2 * Math.PI);
+    pen.arc(view.x(photo.east), view.y(photo.south), 3 + 6 * level, 0, 2 * Math.PI);
     pen.globalAlpha = level;
     pen.fill();
     pen.globalAlpha = 0.7;
@@ -30,13 +28,7 @@ function paintDots(pen, view, color) {
   }
 }
 
-function openNearest(x, y) {
-  const distance = (dot) => Math.hypot(dot.x - x, dot.y - y);
-  const nearest = dots.reduce((best, dot) => (best && distance(best) < distance(dot) ? best : dot), null);
-  if (nearest && distance(nearest) < 22) show(state.shown.indexOf(nearest.photo));
-}
-
-const photoMap = makeMap(byId("map"), paintDots, openNearest);
+const photoMap = makeMap(paintDots, (x, y) => show(state.shown.indexOf(photoMap.nearest(dots, x, y))));
 const [[west, east], [north, south]] = [span("east"), span("south")];
 photoMap.fit([west, north, east, south]);
 state.listeners.push(photoMap.draw);
