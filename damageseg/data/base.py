@@ -2,24 +2,32 @@
 
 import os
 import signal
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
+from damageseg.classes import Scheme
 from damageseg.data.batching import Batching
+from damageseg.data.cache import unusable
 from damageseg.data.samplers import ScoringSampler, TrainSampler
 from damageseg.errors import UserError
 from damageseg.formats.attribute_table import Strata
 from damageseg.formats.labelled import SEED
 from damageseg.inference.threads import cores
 from damageseg.models.runtime import Runtime
+from damageseg.progress import progress
 
-MAX_WORKERS = 12
+Item = TypeVar("Item")
+Made = TypeVar("Made")
+
+MAX_WORKERS = 12 if sys.platform == "linux" else 4  # elsewhere they are spawned, and each loads torch anew
+FORWARD_SHARE = 0.2  # of a training step's time
 SPLITS = {"fit": ("train", "val"), "validate": ("val",), "test": ("test",)}  # that each stage needs
 
 
@@ -32,6 +40,14 @@ def check_range(option: str, value: float, lowest: float, highest: float = float
     if not lowest <= value <= highest:
         wanted = f"at least {lowest}" if highest == float("inf") else f"from {lowest} to {highest}"
         raise UserError(f"--{option} is {value}, but must be {wanted}.")
+
+
+def check_classes(given: Scheme, trained: Scheme) -> None:
+    if given.names != trained.names:
+        raise UserError(
+            f"--data.classes has the classes {', '.join(given.names)}, but the run has "
+            f"{', '.join(trained.names)}. Leave it out to use the run's."
+        )
 
 
 class TaskData(LightningDataModule):
@@ -74,6 +90,27 @@ class TaskData(LightningDataModule):
     def scoring_cost(self) -> float:
         """Roughly, one validation's time over one epoch's."""
         return 0.0
+
+    def with_earlier_rounds(self, record: list[dict[str, str]]) -> list[dict[str, str]]:
+        """A `split_record`, and what only earlier rounds met, since the weights still know it."""
+        present = {row["digest"] for row in record}
+        return record + [
+            {"name": "", "digest": digest, "labels": "", "split": split}
+            for digest, split in self.earlier_split.items()
+            if digest not in present
+        ]
+
+    def cache_each(self, make: Callable[[Item], Made], items: Sequence[Item], description: str) -> list[Made]:
+        """Stops with all bad files listed. Ranks start at different items, so each is made only once."""
+        (rank, ranks), made, problems = self.ranks, {}, []
+        for at in progress(np.roll(range(len(items)), -(len(items) * rank // ranks)), description):
+            try:
+                made[at] = make(items[at])
+            except UserError as error:
+                problems.append(error)
+        if problems:
+            raise unusable(problems)
+        return [made[at] for at in range(len(items))]
 
     @property
     def runtime(self) -> Runtime:

@@ -2,17 +2,18 @@
 
 import shutil
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 from rich.filesize import decimal
 
-from damageseg.errors import UserError
+from damageseg.errors import UserError, bullets
 from damageseg.files import atomic, cache_folder, digest
 
 CHECKSUM_BYTES = 4
+ELSEWHERE = "set DAMAGESEG_CACHE to a larger disk"
 
 
 def cached(kind: str, key: object, make: Callable[[], np.ndarray]) -> Path:
@@ -27,16 +28,17 @@ def cached(kind: str, key: object, make: Callable[[], np.ndarray]) -> Path:
 
 
 def cache_need(size: int, remedy: str) -> str:
-    """Says what photos, masks and embeddings of this many bytes need, or refuses them if they cannot fit."""
+    """Says what entries of this many bytes need, or refuses them if they cannot fit."""
     free = shutil.disk_usage(folder := cache_folder()).free
     need = f"{decimal(size)} of cache, on a disk with {decimal(free)} free"
-    # An earlier run may have made some of them.
-    held = (path for kind in ("photos", "masks", "embeddings") for path in (folder / kind).glob("*.npy"))
+    held = folder.glob("*/*.npy")  # an earlier run may have made some of them
     if size > free and size > free + sum(path.stat().st_size for path in held):
-        raise UserError(
-            f"This dataset needs {need} ({folder}). {remedy}, or set DAMAGESEG_CACHE to a larger disk."
-        )
+        raise UserError(f"This dataset needs {need} ({folder}). {remedy}, or {ELSEWHERE}.")
     return need
+
+
+def unusable(problems: Iterable[object]) -> UserError:
+    return UserError(f"Some files of the dataset cannot be used. Mend or remove them:{bullets(problems)}")
 
 
 def load(path: Path) -> np.ndarray:
@@ -46,10 +48,16 @@ def load(path: Path) -> np.ndarray:
 
 def _write(path: Path, array: np.ndarray) -> None:
     """An .npy file, followed by its checksum."""
-    with atomic(path) as scratch, scratch.open("wb+") as file:
-        np.save(file, array)
-        file.seek(0)
-        file.write(_checksum(file.read()))
+    try:
+        with atomic(path) as scratch, scratch.open("wb+") as file:
+            np.save(file, array)
+            file.seek(0)
+            file.write(_checksum(file.read()))
+    except OSError as error:  # not a UserError, which would be taken for a fault of the photo
+        raise OSError(
+            f"The cache {path.parent} cannot be written: {error}. "
+            f"Free some space (`damageseg cache --clear true` empties it), or {ELSEWHERE}."
+        ) from error
 
 
 def _intact(path: Path) -> bool:

@@ -11,9 +11,7 @@ from torch import Tensor, nn
 from damageseg.formats.photos import Size, resize
 from damageseg.models.embedder import Embedder
 from damageseg.models.network import Network
-from damageseg.models.runtime import Runtime, unit_pixels
-
-CPU_BATCH_PIXELS = 8 * 224 * 224  # more falls out of a CPU's caches, and is slower
+from damageseg.models.runtime import CPU_BATCH_PIXELS, Runtime, unit_pixels  # noqa: F401
 
 
 class EmbeddingGraph(nn.Module):
@@ -69,9 +67,7 @@ class TorchEngine:
         self.runtime = runtime
         self.graph = runtime.place(WindowGraph(network, embedder))
         self.embed = Embed(embedder, runtime) if embedder and not embedder.patch else None
-        self.batch = (
-            min(batch, max(1, CPU_BATCH_PIXELS // window**2)) if runtime.device.type == "cpu" else batch
-        )
+        self.batch = runtime.at_once(batch, window**2)
 
     def scene(self, pixels: np.ndarray) -> np.ndarray | None:
         return self.embed(pixels) if self.embed else None

@@ -7,6 +7,8 @@ import psutil
 import torch
 from torch import Tensor, nn
 
+CPU_BATCH_PIXELS = 8 * 224 * 224  # more falls out of a CPU's caches, and is slower
+
 
 def best_device(accelerator: str = "auto") -> torch.device:
     if accelerator not in ("auto", "gpu"):
@@ -49,6 +51,10 @@ class Runtime:
     def dtype(self) -> torch.dtype:
         """Weights are cast to bfloat16, which has float32's range; float16 is left to autocast."""
         return torch.bfloat16 if self.precision.startswith("bf16") else torch.float32
+
+    def at_once(self, batch: int, pixels: int) -> int:
+        """How many of a batch's images, of so many pixels each, should run together."""
+        return min(batch, max(1, CPU_BATCH_PIXELS // pixels)) if self.device.type == "cpu" else batch
 
     def place(self, module: nn.Module) -> nn.Module:
         return module.to(self.device, self.dtype, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]

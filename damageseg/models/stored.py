@@ -1,6 +1,7 @@
 """Reading a run's model back. A checkpoint holds tensors and a plain description, never class paths."""
 
 import pickle
+import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,8 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise UserError(f"{path} is missing. If `fit` was stopped early, resume it with --ckpt_path.")
     try:
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        # Windows cannot replace a mapped file, as a resumed run does with this one.
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=sys.platform != "win32")
     except (pickle.UnpicklingError, RuntimeError, OSError) as error:
         raise UserError(f"{path} is damaged, or is not a damageseg checkpoint. Name another.") from error
     check_format(

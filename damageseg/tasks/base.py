@@ -1,7 +1,6 @@
 """What the LightningModules of all tasks share: optimising, logging, and what a run asks of them."""
 
 import math
-import shlex
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -9,11 +8,11 @@ import torch
 import yaml
 from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR, ReduceLROnPlateau
 
 from damageseg.data.base import check_range, global_seed
-from damageseg.errors import UserError
+from damageseg.errors import UserError, quoted
 from damageseg.files import write_text
 from damageseg.models.runtime import Runtime
 from damageseg.models.stored import CHECKPOINT_FORMAT, DESCRIPTION
@@ -62,11 +61,11 @@ class TaskModule(LightningModule):
         """Apply the flags of `validate`, `test` and `predict` to a restored model."""
 
     def next_command(self, run: Run) -> str:
-        return f"damageseg predict PHOTOS --ckpt_path {shlex.quote(str(run.folder))}"
+        return f"damageseg predict PHOTOS --ckpt_path {quoted(run.folder)}"
 
     def describe(self) -> dict[str, Any]:
         """Plain values from which `restore` rebuilds the model."""
-        raise NotImplementedError
+        return self.model.describe()
 
     def recipe(self, data: Any) -> dict[str, Any]:
         """What sets this model apart in W&B and `compare`. It holds no paths."""
@@ -120,6 +119,10 @@ class TaskModule(LightningModule):
         self.plateau.load_state_dict(self.plateau.state_dict() | self.plateau_state)
         return optimizer
 
+    def on_train_start(self) -> None:
+        if self.device.type == "mps":
+            contiguous_batch_norms(self)
+
     def on_train_epoch_start(self) -> None:
         # Dropout then draws the same in an epoch, whether or not the run was resumed before it.
         torch.manual_seed(hash((global_seed(), self.current_epoch, self.global_rank)))
@@ -170,6 +173,13 @@ class TaskModule(LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.plateau_state = checkpoint["plateau"]
+
+
+def contiguous_batch_norms(network: nn.Module) -> None:
+    """On Apple's GPUs, torch's batch norm has given wrong gradients for channels-last maps."""
+    for module in network.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            module.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
 
 
 def _warm_cosine(step: int, steps: float) -> float:

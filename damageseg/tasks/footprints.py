@@ -1,12 +1,12 @@
 """Segmentation from above, where the one class is building."""
 
-import shlex
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
 from damageseg.data.base import check_range
+from damageseg.errors import quoted
 from damageseg.inference.segmenter import Segmenter
 from damageseg.runs.folder import Run
 from damageseg.tasks.base import TaskModule
@@ -48,4 +48,4 @@ class Footprints(Segmentation):
         return [*super().write_pictures(folder), folder / "errors.jpg"]
 
     def next_command(self, run: Run) -> str:
-        return f"damageseg predict IMAGERY --ckpt_path {shlex.quote(str(run.folder))}"
+        return f"damageseg predict IMAGERY --ckpt_path {quoted(run.folder)}"
