@@ -8,17 +8,18 @@ from damageseg.errors import UserError
 from damageseg.runs.folder import RUNS, Run
 
 TASK_FOR = {False: "segmentation", True: "footprints"}  # by whether the input is georeferenced
+WITHOUT_MASKS = {"scenes", "boxes"}  # taken only where no run makes masks
 
 
 def run_to_predict_with(flags: list[str]) -> Run:
     trained = {run.record["task"] for run in Run.finished()}
-    tasks = trained & set(TASK_FOR.values())
+    tasks = trained & set(TASK_FOR.values()) or trained & WITHOUT_MASKS
     if not tasks and "grades" in trained:
         raise UserError(
             f"The runs under {RUNS}/ grade buildings, and make no masks. Use `damageseg grade`, "
             "or train a run for `predict` with `damageseg fit`."
         )
-    if len(tasks) > 1 and (paths := _paths(flags)):
+    if tasks >= set(TASK_FOR.values()) and (paths := _paths(flags)):
         tasks = {_task_for(paths)}
     return Run.newest(tasks)
 

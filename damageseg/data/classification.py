@@ -2,21 +2,21 @@
 
 import logging
 from collections import Counter
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from damageseg.classes import Scheme
-from damageseg.data.base import SPLITS, TaskData, check_range, global_seed
+from damageseg.data.base import FORWARD_SHARE, SPLITS, TaskData, check_classes, check_range, global_seed
 from damageseg.data.drawing import assign_splits, balancing_weights, undersample
 from damageseg.data.items import Cached, Group, ScoredGroups, TrainingItems, cache_features, cache_pixels
-from damageseg.data.segmentation import FORWARD_SHARE
-from damageseg.errors import UserError, bullets
+from damageseg.errors import UserError, counted
 from damageseg.files import digest
 from damageseg.models.classifier import ClassificationModel
 from damageseg.models.embedder import Embedder, load_embedder
-from damageseg.models.features import Extractor, Features
-from damageseg.progress import progress
+from damageseg.models.features import Extractor, frozen_features
+from damageseg.models.tuned import check_tunable
 from damageseg.runs.folder import Run
 
 log = logging.getLogger(__name__)
@@ -37,6 +37,7 @@ class ClassificationData(TaskData):
     shape: tuple[int, int]  # an item's images: how many, and their side
 
     embedder: Embedder | None = None
+    tuned_blocks = 0  # the last of the embedder, which learn; the cache holds the tokens that they take
     training: TrainingItems
 
     def __init__(
@@ -62,6 +63,10 @@ class ClassificationData(TaskData):
         self.earlier: ClassificationModel | None = None  # a model that is only a starting point
         self.trained: ClassificationModel | None = None  # a model whose classes hold
 
+    @property
+    def group(self) -> str:
+        return self.unit.removesuffix("s")
+
     def find(self, stage: str) -> dict[Group, str | None]:
         """Every labelled group, with `val` or `test` where the dataset says so."""
         raise NotImplementedError
@@ -70,11 +75,8 @@ class ClassificationData(TaskData):
         if hasattr(self, "splits"):
             return
         declared = self.find(stage)
-        if self.trained and self.scheme.names != self.trained.scheme.names:
-            raise UserError(
-                f"--data.classes has the classes {', '.join(self.scheme.names)}, but the run has "
-                f"{', '.join(self.trained.scheme.names)}. Leave it out to use the run's."
-            )
+        if self.trained:
+            check_classes(self.scheme, self.trained.scheme)
         earlier = self.earlier_split
         self.splits = assign_splits(declared, earlier, self.val_share, global_seed(), testing=stage == "test")
         if seen := [group for group in self.splits["test"] if earlier.get(group.place) == "train"]:
@@ -83,7 +85,7 @@ class ClassificationData(TaskData):
                 "would flatter it. Test on others, or fit a run that holds them out from its start."
             )
         if stage == "test" and (met := len(self.splits["train"] + self.splits["val"])):
-            log.info("Left out: %d %s that are for training or validation.", met, self.unit)
+            log.info("Left out, as they are for training or validation: %s.", counted(met, self.group))
         if empty := [split for split in SPLITS[stage] if not self.splits[split]]:
             counts = ", ".join(f"{len(groups)} {split}" for split, groups in self.splits.items())
             raise UserError(
@@ -94,14 +96,21 @@ class ClassificationData(TaskData):
             self.embedder = model.embedder
         elif self.embedder_name:
             self.embedder = load_embedder(self.embedder_name, self.token_depths, self.shape[1])
+        if self.embedder and self.tuned_blocks:
+            check_tunable(self.embedder, self.tuned_blocks)
         if self.embedder and (step := 2 * self.embedder.patch) and self.shape[1] % step:
             raise UserError(
                 f"{self.embedder.name} needs a multiple of {step} px. "
                 f"Try --data.side {-(-self.shape[1] // step) * step}."
             )
 
-    def next_command(self, run: Run) -> str:
-        raise NotImplementedError
+    def with_roles(self, scheme: Scheme) -> Scheme:
+        """With the damage classes that its options name."""
+        return scheme
+
+    def next_command(self, run: Run) -> str | None:
+        """What to do with a finished run, if not `predict`."""
+        return None
 
     def remedy(self, empty: str) -> str:
         return f"Label more {self.unit}."
@@ -117,22 +126,13 @@ class ClassificationData(TaskData):
                     self.scoring[split] = ScoredGroups(self.entries[split])
 
     def _cache(self, split: str) -> list[Cached]:
-        """Each rank starts at another place, so that together they do every group once."""
-        groups, (rank, ranks) = self.splits[split], self.ranks
+        groups = self.splits[split]
         enough = -(-ENOUGH_VECTORS // sum(len(group.labels) for group in groups))
         views = range(min(self.views, enough)) if split == "train" else [None]
-        extract = self.embedder and Extractor(Features(self.embedder), self.runtime, self.device_batch)
-        start, done, problems = len(groups) * rank // ranks, {}, []
-        for group in progress(groups[start:] + groups[:start], f"Reading {split} {self.unit}"):
-            try:
-                done[group] = cache_features(group, views, extract) if extract else cache_pixels(group)
-            except UserError as error:
-                problems.append(error)
-        if problems:
-            raise UserError(
-                f"Some files of the dataset cannot be used. Mend or remove them:{bullets(problems)}"
-            )
-        return [done[group] for group in groups]
+        frozen = self.embedder and frozen_features(self.embedder, self.tuned_blocks)
+        extract = frozen and Extractor(frozen, self.runtime, self.device_batch)
+        make = partial(cache_features, views=views, extract=extract) if extract else cache_pixels
+        return self.cache_each(make, groups, f"Reading {split} {self.unit}")
 
     def _prepare_training(self) -> None:
         self.training = items = TrainingItems(self.entries["train"], frozen=bool(self.embedder))
@@ -151,19 +151,22 @@ class ClassificationData(TaskData):
 
     def scoring_cost(self) -> float:
         scored = sum(len(group.labels) for group in self.splits["val"])
-        return 0.0 if self.embedder else FORWARD_SHARE * scored / self.batching.draws
+        is_cached = self.embedder and not self.tuned_blocks
+        return 0.0 if is_cached else FORWARD_SHARE * scored / self.batching.draws
 
     def split_record(self) -> list[dict[str, str]]:
-        """Also what only earlier rounds met, since the weights still know it."""
-        rows = {place: ("", "", split) for place, split in self.earlier_split.items()}
-        for split, groups in self.splits.items():
-            rows |= {
-                each.place: (each.name, digest(each.digest, each.label_digest), split) for each in groups
-            }
-        return [
-            {"name": name, "digest": place, "labels": labels, "split": split}
-            for place, (name, labels, split) in rows.items()
-        ]
+        return self.with_earlier_rounds(
+            [
+                {
+                    "name": g.name,
+                    "digest": g.place,
+                    "labels": digest(g.digest, g.label_digest),
+                    "split": split,
+                }
+                for split, groups in self.splits.items()
+                for g in groups
+            ]
+        )
 
     def describe(self) -> str:
         lines = []
@@ -174,7 +177,6 @@ class ClassificationData(TaskData):
         for split, each in labels.items():
             counts = Counter(each.tolist())
             classes = ", ".join(f"{counts[index]} {name}" for index, name in enumerate(self.scheme.names))
-            lines.append(
-                f"{split}: {len(each)} {self.item}s in {len(self.splits[split])} {self.unit} ({classes})."
-            )
+            groups = "" if self.item == self.group else f" in {counted(len(self.splits[split]), self.group)}"
+            lines.append(f"{split}: {counted(len(each), self.item)}{groups} ({classes}).")
         return "\n".join(lines)

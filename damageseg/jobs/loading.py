@@ -2,11 +2,17 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from damageseg.errors import UserError
 from damageseg.inference.bundle_engine import bundle_segmenter
 from damageseg.inference.inputs import FileSegmenter
 from damageseg.inference.segmenter import Segmenter
 from damageseg.runs.bundle import Bundle, open_model
+
+if TYPE_CHECKING:
+    from damageseg.models.detector import Finder
+    from damageseg.models.scene_classifier import SceneClassifier
 
 
 def load_segmenter(
@@ -15,6 +21,8 @@ def load_segmenter(
     source = open_model(path)
     if isinstance(source, Bundle):
         segmenter = bundle_segmenter(source)
+    elif (task := source.record["task"]) in ("scenes", "boxes"):
+        raise UserError(f"{source.folder} is a {task} run, which draws no masks. Name a run that does.")
     else:
         from damageseg.models.runtime import Runtime
         from damageseg.models.stored import SegmentationModel
@@ -25,5 +33,18 @@ def load_segmenter(
 
 def load_for_files(
     path: Path, max_side: int | None, stride: int | None, superpixels: bool | None
-) -> FileSegmenter:
-    return FileSegmenter(**vars(load_segmenter(path, max_side, stride, superpixels)))
+) -> "FileSegmenter | SceneClassifier | Finder":
+    source = open_model(path)
+    if isinstance(source, Bundle) or source.record["task"] not in ("scenes", "boxes"):
+        return FileSegmenter(**vars(load_segmenter(path, max_side, stride, superpixels)))
+    from damageseg.models.classifier import ClassificationModel
+    from damageseg.models.detector import DetectionModel
+    from damageseg.models.runtime import Runtime
+    from damageseg.models.scene_classifier import SceneClassifier
+
+    if source.record["task"] == "boxes":
+        finder = DetectionModel.load(source).finder(Runtime.best())
+        return replace(finder, settings=finder.settings.override(max_side, stride, superpixels))
+    if (max_side, stride, superpixels) != (None, None, None):
+        raise UserError("max_side, stride and superpixels are for masks. Leave them out for this run.")
+    return SceneClassifier(ClassificationModel.load(source), Runtime.best())

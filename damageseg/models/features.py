@@ -1,6 +1,7 @@
 """One vector for each item, from its images and its outline."""
 
 import time
+from collections.abc import Callable
 from copy import deepcopy
 from functools import cached_property
 
@@ -11,10 +12,9 @@ from torch.nn.functional import avg_pool2d
 
 from damageseg.models.attention import use_quick_attention
 from damageseg.models.embedder import Embedder
-from damageseg.models.engine import CPU_BATCH_PIXELS
 from damageseg.models.runtime import Runtime, unit_pixels
+from damageseg.models.tuned import FrozenBlocks
 
-POOLING = 2  # the version of what `Features` computes
 PLAIN_VITS = ("dinov2", "deit", "vit")
 
 
@@ -24,6 +24,8 @@ class Features(nn.Module):
     A second image gives its difference from the first. Tokens are averaged inside the outline and around it,
     twice: for the whole crop at half its size, and for its middle at full size.
     """
+
+    version = 2  # of what it computes
 
     def __init__(self, embedder: Embedder) -> None:
         super().__init__()
@@ -47,6 +49,11 @@ class Features(nn.Module):
         return self.embedder(pixels.to(next(self.parameters()).dtype)).float()
 
 
+def frozen_features(embedder: Embedder, tuned_blocks: int) -> Features | FrozenBlocks:
+    """What is cached of an embedder: its features, or the tokens from which its tuned blocks go on."""
+    return FrozenBlocks(embedder, tuned_blocks) if tuned_blocks else Features(embedder)
+
+
 def _far_and_near(planes: Tensor) -> Tensor:
     """[N,...,S,S] to [N,2,...,S/2,S/2]."""
     side = planes.shape[-1] // 2
@@ -63,7 +70,7 @@ def unchanged(features: Tensor) -> Tensor:
 class Extractor:
     """`Features` of numpy arrays, in the float16 that the cache stores."""
 
-    def __init__(self, features: Features, runtime: Runtime, batch: int) -> None:
+    def __init__(self, features: Features | FrozenBlocks, runtime: Runtime, batch: int) -> None:
         self.features, self.runtime, self.batch = features, runtime, batch
 
     @cached_property
@@ -76,23 +83,20 @@ class Extractor:
     @property
     def fingerprint(self) -> tuple[object, ...]:
         """Of a frozen embedder's answers."""
-        return POOLING, self.features.embedder.fingerprint, self.runtime.precision
+        return self.features.version, self.features.embedder.fingerprint, self.runtime.precision
 
-    def at_once(self, pixels: int) -> int:
-        """How many items of so many pixels run together."""
-        on_cpu = self.runtime.device.type == "cpu"
-        return min(self.batch, max(1, CPU_BATCH_PIXELS // pixels)) if on_cpu else self.batch
-
-    def seconds(self, images: int, side: int) -> float:
-        """What one item takes."""
-        blank = np.zeros((self.at_once(images * side**2), images, side, side, 3), np.uint8)
+    def seconds(self, images: int, side: int, classify: Callable[[np.ndarray], object]) -> float:
+        """What one item takes to extract and classify."""
+        blank = np.zeros(
+            (self.runtime.at_once(self.batch, images * side**2), images, side, side, 3), np.uint8
+        )
         self(blank, blank[:, 0, ..., 0])  # the first call also sets up
         start = time.perf_counter()
-        self(blank, blank[:, 0, ..., 0])
+        classify(self(blank, blank[:, 0, ..., 0]))
         return (time.perf_counter() - start) / len(blank)
 
     def __call__(self, images: np.ndarray, outlines: np.ndarray) -> np.ndarray:
-        batch = self.at_once(images[0, ..., 0].size)
+        batch = self.runtime.at_once(self.batch, images[0, ..., 0].size)
         parts = (slice(start, start + batch) for start in range(0, len(images), batch))
         found = [self.runtime.run(self.graph, images[part], outlines[part]) for part in parts]
         return np.concatenate(found).astype(np.float16)

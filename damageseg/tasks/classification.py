@@ -13,9 +13,13 @@ from damageseg.errors import UserError
 from damageseg.files import digest
 from damageseg.inference.classifier_scores import HEADLINE_SCORES, summarise_groups
 from damageseg.inference.scores import confusion_matrix
+from damageseg.inference.segmenter import Prepared
+from damageseg.inference.verdict import Verdict
 from damageseg.models.backbones import find_backbone
 from damageseg.models.classifier import ClassificationModel, Classifier, Head, trainable_features
 from damageseg.models.features import Features, unchanged
+from damageseg.models.scene_classifier import SceneClassifier
+from damageseg.models.tuned import TunedBlocks
 from damageseg.runs.folder import Run
 from damageseg.tasks.base import Schedule, TaskModule
 from damageseg.tasks.metrics import Confusions
@@ -24,7 +28,7 @@ from damageseg.tasks.metrics import Confusions
 class Classification(TaskModule):
     monitor = "macro_f1"
     defining_options = (
-        *("model.encoder", "data.embedder", "data.token_depths"),
+        *("model.encoder", "data.embedder", "data.token_depths", "data.tuned_blocks"),
         *("data.side", "data.span", "data.context", "data.use_before", "data.resolution"),
     )
 
@@ -65,7 +69,7 @@ class Classification(TaskModule):
 
     def restore(self, run: Run, data: ClassificationData, checkpoint: Path | None = None) -> None:
         data.trained = ClassificationModel.load(run, checkpoint)
-        data.trained.batch = data.device_batch
+        data.trained.batch, data.trained.scheme = data.device_batch, data.with_roles(data.trained.scheme)
         self.adopt(data.trained, data)
 
     def start_from(self, run: Run, data: ClassificationData) -> None:
@@ -78,7 +82,7 @@ class Classification(TaskModule):
             )
 
     def next_command(self, run: Run) -> str:
-        return self.data.next_command(run)
+        return self.data.next_command(run) or super().next_command(run)
 
     def build(self, data: ClassificationData) -> None:
         if bool(self.encoder_name) == bool(data.embedder):
@@ -86,7 +90,7 @@ class Classification(TaskModule):
                 "Name one backbone: --model.encoder to train it, or --data.embedder to keep it frozen. "
                 "Set the other to null."
             )
-        if self.standardise and not data.embedder:
+        if self.standardise and (data.tuned_blocks or not data.embedder):
             raise UserError(
                 "--model.standardise is for the frozen features of --data.embedder. Leave it out."
             )
@@ -101,9 +105,13 @@ class Classification(TaskModule):
             encoder = trainable_features(
                 find_backbone(self.encoder_name, "--model.encoder", self.pretrained), side
             )
+        elif data.tuned_blocks and not earlier:
+            encoder = TunedBlocks(data.embedder, data.tuned_blocks)
         width = (encoder or Features(data.embedder)).width(images)  # type: ignore[arg-type]
         self.blank_head = not earlier or earlier.scheme.names != data.scheme.names
         head = earlier.network.head if earlier and not self.blank_head else Head(width, len(data.scheme))
+        if data.tuned_blocks:
+            head.hasten()
         head.anchor.copy_(head.linear.weight.detach())
         network = Classifier(encoder, head)
         self.adopt(
@@ -137,7 +145,7 @@ class Classification(TaskModule):
         if scored:
             group, stored = scored["group"], scored["stored"]
             features = stored[0] if self.model.embedder else group.features(stored, None, self.extract)
-            predicted = self.network.head.probabilities(features).argmax(1)
+            predicted = self.network.probabilities(features).argmax(1)
             self.confusions.update(
                 scored["index"], confusion_matrix(group.labels, predicted, len(self.model.scheme))
             )
@@ -153,7 +161,7 @@ class Classification(TaskModule):
         )
         if self.trainer.state.fn != "fit":
             results |= {
-                f"seconds_per_{data.item}": self.extract.seconds(*data.shape),
+                f"seconds_per_{data.item}": self.extract.seconds(*data.shape, self.network.probabilities),
                 "device": self.runtime.name,
                 "labels": digest(sorted((group.digest, group.labels.tolist()) for group in confusions)),
                 "model": self.recipe(data),
@@ -170,21 +178,25 @@ class Classification(TaskModule):
     on_test_epoch_start, test_step = on_validation_epoch_start, validation_step
     on_test_epoch_end = on_validation_epoch_end
 
-    def describe(self) -> dict[str, Any]:
-        return self.model.describe()
+    def on_predict_start(self) -> None:
+        self.classifier = SceneClassifier(self.model, self.runtime)
+
+    def predict_step(self, prepared: Prepared) -> Verdict:
+        return self.classifier.predict(prepared.photo)
 
     def recipe(self, data: ClassificationData) -> dict[str, Any]:
         model = self.model
-        backbone, head = (
-            sum(map(Tensor.numel, part.parameters())) for part in (model.features, model.network.head)
+        backbone, head, trained = (
+            sum(map(Tensor.numel, part.parameters()))
+            for part in (model.features, model.network.head, model.network)
         )
         return {
-            "architecture": "frozen" if model.embedder else "end-to-end",
+            "architecture": "tuned" if model.tuned_blocks else "frozen" if model.embedder else "end-to-end",
             "encoder": model.features.embedder.name,
             "embedder": model.embedder.name if model.embedder else None,
             "classes": len(model.scheme),
             "balance": data.balance,
             **{name: value for name, value in model.inputs.items() if name != "resolution"},
-            "parameters": {"encoder": 0, "embedder": 0, "head": head}
-            | {"embedder" if model.embedder else "encoder": backbone},
+            **({"tuned_blocks": model.tuned_blocks} if model.tuned_blocks else {}),
+            "parameters": {"encoder": trained - head, "embedder": backbone + head - trained, "head": head},
         }

@@ -10,6 +10,7 @@ from damageseg.files import file_digest
 from damageseg.inference.segmenter import Prepared
 from damageseg.reports.survey import Survey, SurveyOptions
 from damageseg.runs.folder import Run
+from damageseg.tasks.base import TaskModule
 from damageseg.tasks.segmentation import Segmentation
 
 
@@ -28,14 +29,14 @@ class SurveyLoop(Callback):
         self.survey.write(outputs)
 
     def on_predict_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        assert isinstance(pl_module, Segmentation)
-        self.survey.map(pl_module.segmenter, trainer.global_rank, trainer.world_size)
+        if isinstance(pl_module, Segmentation):
+            self.survey.map(pl_module.segmenter, trainer.global_rank, trainer.world_size)
         self.survey.wait()
         trainer.strategy.barrier()
 
 
 def predict(
-    trainer: Trainer, module: Segmentation, run: Run, paths: Sequence[Path], options: SurveyOptions
+    trainer: Trainer, module: TaskModule, run: Run, paths: Sequence[Path], options: SurveyOptions
 ) -> int:
     survey = Survey(paths, options, module.model.scheme, module.model.settings, file_digest(run.weights))
     loop = SurveyLoop(survey, trainer)

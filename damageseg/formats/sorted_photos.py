@@ -1,0 +1,103 @@
+"""Photos that are labelled by the folder they were sorted into."""
+
+import logging
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from damageseg.classes import label_key
+from damageseg.errors import UserError, bullets
+from damageseg.files import file_digest
+from damageseg.formats.names import PHOTO_FOLDERS, File, split_named
+from damageseg.formats.tree import Tree
+
+log = logging.getLogger(__name__)
+
+LAYOUT = "Sort the photos into a folder for each class, such as intact/ and collapsed/."
+PRECEDENCE = (None, "train", "val", "test")  # of the splits that copies of a photo are in
+MAX_LISTED = 20
+
+
+@dataclass(frozen=True)
+class SortedPhoto:
+    name: str
+    path: Path
+    digest: str
+    label: str
+    split: str | None
+
+
+def read_sorted(sources: Sequence[Path], known: Iterable[str] = ()) -> list[SortedPhoto]:
+    """Each photo once: a later source's label wins, and a held-out copy never trains.
+
+    `known` are the `label_key`s of classes, by which a source that holds only one of them is understood.
+    """
+    copies: dict[str, list[SortedPhoto]] = defaultdict(list)
+    labels = set(known)
+    for source in sources:
+        photos = _read(source, labels)
+        _check_agreement(source, photos)
+        labels |= {label_key(photo.label) for photo in photos}
+        for photo in photos:
+            copies[photo.digest].append(photo)
+    if repeated := [same for same in copies.values() if len(same) > 1]:
+        log.info(
+            "Photos that are there more than once and count once, held out if any copy is: %d, such as %s.",
+            *(len(repeated), repeated[0][0].name),
+        )
+    return [
+        replace(same[-1], split=max((photo.split for photo in same), key=PRECEDENCE.index))
+        for _, same in sorted(copies.items())  # by content, so that renaming changes no draw
+    ]
+
+
+def _read(source: Path, known: Collection[str]) -> list[SortedPhoto]:
+    if not source.is_dir() and not (source.is_file() and source.suffix.lower() == ".zip"):
+        raise UserError(f"There is no folder or zip at {source}. {LAYOUT} Name their parent in --data.root.")
+    tree = Tree(source)
+    own = tree.source.name if label_key(tree.source.name) in known else None
+    folders = {file: _folders(file) for file in tree.photos}
+    if own and not any(label_key(names[0]) in known for names in folders.values() if names):
+        folders = {file: [own, *names] for file, names in folders.items()}
+    if loose := [file for file, names in folders.items() if not names]:
+        log.warning(
+            "Photos left out, as they are in no class's folder: %d, such as %s.", len(loose), loose[0]
+        )
+    if not (folders := {file: names for file, names in folders.items() if names}):
+        raise UserError(f"{source} holds no photos in folders. {LAYOUT}")
+    depth = _class_depth(list(folders.values()), known)
+    for names in folders.values():
+        if label_key(names[depth]) in {*PHOTO_FOLDERS, "masks"} - set(known):
+            raise UserError(f"{source} has a folder {names[depth]}/, which is no class. {LAYOUT}")
+    return [
+        SortedPhoto(str(file), tree.root / file, file_digest(tree.root / file), names[depth], _split(file))
+        for file, names in folders.items()
+    ]
+
+
+def _folders(file: File) -> list[str]:
+    """Those above it that do not name a split."""
+    return [unicodedata.normalize("NFC", name).strip() for name in file.parent.parts if not split_named(name)]
+
+
+def _split(file: File) -> str | None:
+    return split_named(*file.parent.parts)
+
+
+def _class_depth(paths: list[list[str]], known: Collection[str]) -> int:
+    """Past the folders that wrap the whole dataset."""
+    deepest = min(map(len, paths)) - 1
+    levels = ({label_key(names[depth]) for names in paths} for depth in range(deepest))
+    return next((depth for depth, keys in enumerate(levels) if len(keys) > 1 or keys <= set(known)), deepest)
+
+
+def _check_agreement(source: Path, photos: list[SortedPhoto]) -> None:
+    first: dict[str, SortedPhoto] = {}
+    pairs = ((first.setdefault(photo.digest, photo), photo) for photo in photos)
+    if clashes := [f"{a.name} and {b.name}" for a, b in pairs if label_key(a.label) != label_key(b.label)]:
+        raise UserError(
+            f"{source} has the same photo in two classes ({len(clashes)} in all). "
+            f"Remove the wrong copy of each:{bullets(clashes[:MAX_LISTED])}"
+        )
