@@ -1,7 +1,8 @@
-"""Masks as "CVAT for images 1.1" XML, whose shapes can be edited with CVAT's brush."""
+"""Masks and boxes as "CVAT for images 1.1" XML, for people to correct."""
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from damageseg.classes import IGNORE, Scheme
@@ -10,6 +11,14 @@ from damageseg.formats.regions import MaskShape
 
 Z_ORDER = -1  # under whatever people draw later
 IGNORE_COLOR = "#808080"
+
+
+class BoxShape(NamedTuple):
+    class_id: int
+    xtl: float
+    ytl: float
+    xbr: float
+    ybr: float
 
 
 def cvat_labels(scheme: Scheme) -> dict[int, dict[str, str]]:
@@ -28,7 +37,8 @@ def write_annotations(
     path: Path,
     scheme: Scheme,
     sizes: Mapping[str, tuple[int, int]],
-    shapes_of: Callable[[str], Iterable[MaskShape]],
+    shapes_of: Callable[[str], Iterable[MaskShape | BoxShape]],
+    subsets: Mapping[str, str] | None = None,
 ) -> None:
     """`sizes` holds each photo's width and height by name. Shapes are asked for one photo at a time."""
     labels = cvat_labels(scheme)
@@ -39,8 +49,10 @@ def write_annotations(
         for frame, name in enumerate(sorted(sizes)):
             width, height = sizes[name]
             image = Element("image", id=str(frame), name=name, width=str(width), height=str(height))
+            if subsets and name in subsets:
+                image.set("subset", subsets[name])
             image.extend(
-                _mask(s, labels[s.class_id]["name"]) for s in shapes_of(name) if s.class_id in labels
+                _shape(s, labels[s.class_id]["name"]) for s in shapes_of(name) if s.class_id in labels
             )
             file.write(_text(image))
         file.write("</annotations>\n")
@@ -59,9 +71,12 @@ def _meta(labels: Iterable[dict[str, str]], photos: int) -> Element:
     return meta
 
 
-def _mask(shape: MaskShape, label: str) -> Element:
-    box = {side: str(getattr(shape, side)) for side in ("left", "top", "width", "height")}
+def _shape(shape: MaskShape | BoxShape, label: str) -> Element:
     origin = {"label": label, "source": "auto", "occluded": "0"}
+    if isinstance(shape, BoxShape):
+        corners = {name: f"{getattr(shape, name):.2f}" for name in shape._fields[1:]}
+        return Element("box", origin | corners, z_order=str(Z_ORDER))
+    box = {side: str(getattr(shape, side)) for side in ("left", "top", "width", "height")}
     return Element("mask", origin | {"rle": shape.rle} | box, z_order=str(Z_ORDER))
 
 

@@ -6,14 +6,18 @@ import cv2
 import numpy as np
 
 from damageseg.classes import Scheme
+from damageseg.formats.boxes import Boxes
 
 
 class Prediction:
     # Not a dataclass: Lightning would take it apart in search of tensors, and refuses the frozen scheme.
-    def __init__(self, mask: np.ndarray, scheme: Scheme, uncertainty: float) -> None:
+    def __init__(
+        self, mask: np.ndarray, scheme: Scheme, uncertainty: float, boxes: Boxes | None = None
+    ) -> None:
         self.mask = mask  # [height, width] uint8 class ids, at the photo's full upright size
         self.scheme = scheme
         self.uncertainty = uncertainty  # mean over pixels of one minus the winning probability
+        self.boxes = boxes  # of a detector, whose mask is these boxes filled
 
     @cached_property
     def pixels(self) -> list[int]:

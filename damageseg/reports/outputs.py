@@ -1,16 +1,14 @@
 """The files that cover a whole predictions folder, and rewriting them without losing a user's edits."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 from damageseg.files import file_digest, read_versioned, write_json
-from damageseg.reports.buildings import write_buildings
 from damageseg.reports.records import FORMAT, RECORDS
-from damageseg.reports.report import write_report
 from damageseg.reports.results import Results
-from damageseg.reports.summary import write_cvat, write_geojson, write_summary
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +17,7 @@ REPORT = "report.html"
 
 class Output(NamedTuple):
     name: str
-    write: Callable[[Path, Results], None]
+    write: str  # module:function, which takes the path and the Results
     wanted: Callable[[Results], bool] = lambda results: True
 
 
@@ -31,24 +29,32 @@ def write_layer(path: Path, results: Results) -> None:
 
 
 OUTPUTS = (
-    Output("summary.csv", write_summary),
-    Output("annotations.xml", write_cvat, lambda results: len(results.maps) < max(len(results.records), 1)),
-    Output("buildings.gpkg", write_layer, lambda results: bool(results.maps)),
-    Output("buildings.geojson", write_layer, lambda results: bool(results.maps)),
-    Output("buildings.csv", write_buildings, lambda results: results.groups is not None),
-    Output("photos.geojson", write_geojson, lambda results: results.locations is not None),
-    Output(REPORT, write_report),
+    Output("summary.csv", "damageseg.reports.summary:write_summary"),
+    Output("annotations.xml", "damageseg.reports.summary:write_cvat", lambda results: results.has_photos),
+    Output("buildings.gpkg", "damageseg.reports.outputs:write_layer", lambda results: bool(results.maps)),
+    Output("buildings.geojson", "damageseg.reports.outputs:write_layer", lambda results: bool(results.maps)),
+    Output(
+        "buildings.csv",
+        "damageseg.reports.buildings:write_buildings",
+        lambda results: results.groups is not None,
+    ),
+    Output(
+        "photos.geojson",
+        "damageseg.reports.summary:write_geojson",
+        lambda results: results.locations is not None,
+    ),
+    Output(REPORT, "damageseg.reports.report:write_report"),
 )
 
 
-def write_outputs(results: Results) -> None:
+def write_outputs(results: Results, outputs: Sequence[Output]) -> None:
     ledger = results.folder / RECORDS / "outputs.json"
     written = read_versioned(ledger, FORMAT)["digests"] if ledger.exists() else {}
-    for output in OUTPUTS:
+    for output in outputs:
         path, staged = results.folder / output.name, results.folder / RECORDS / output.name
         ours = written.get(output.name, [])
         if output.wanted(results):
-            output.write(staged, results)
+            resolve_name(output.write)(staged, results)
             current = keep_if_edited(path, ours)
             # Until the new file has its name, either version is ours.
             written[output.name] = [*filter(None, [current]), file_digest(staged)]

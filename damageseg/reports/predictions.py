@@ -4,6 +4,7 @@ import json
 import logging
 import re
 import shutil
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ import numpy as np
 from damageseg.classes import Scheme
 from damageseg.errors import UserError
 from damageseg.files import PARTIAL, digest, file_digest, write_text
+from damageseg.formats.cvat_writer import BoxShape
 from damageseg.formats.groups import read_groups
 from damageseg.formats.names import name_key
 from damageseg.formats.photo_search import PhotoFile
@@ -22,7 +24,7 @@ from damageseg.inference.prediction import Prediction
 from damageseg.reports.buildings import group_photos
 from damageseg.reports.claim import check_folder, check_photos, claim_folder, folder_settings, writing
 from damageseg.reports.naming import choose_stems, superseded
-from damageseg.reports.outputs import REPORT, keep_if_edited, write_outputs
+from damageseg.reports.outputs import OUTPUTS, REPORT, Output, keep_if_edited, write_outputs
 from damageseg.reports.pictures import write_pictures
 from damageseg.reports.places import forget_locations, gather_locations
 from damageseg.reports.records import (
@@ -50,6 +52,8 @@ class Outcome:
 
 class PredictionFolder:
     """`photos` are all those of the call, in every process. `identity` tells the model and its settings."""
+
+    outputs: Sequence[Output] = OUTPUTS
 
     def __init__(
         self,
@@ -96,18 +100,18 @@ class PredictionFolder:
 
     def write(self, photo: PhotoFile, pixels: np.ndarray, prediction: Prediction) -> None:
         """`pixels` is the photo at any size."""
-        regions = find_regions(prediction.mask)
+        shapes, counts = _shapes(prediction)
         with writing(self.out):
             files = self.make_room(photo)
             write_pictures(self.out, files, photo.path, pixels, prediction)
-            write_text(self.out / files.shapes, json.dumps(regions.shapes))
+            write_text(self.out / files.shapes, json.dumps(shapes))
             self.record(
                 photo,
                 files,
                 width=prediction.mask.shape[1],
                 height=prediction.mask.shape[0],
                 pixels=prediction.pixels,
-                regions=[regions.counts[class_id] for class_id in range(len(self.scheme))],
+                regions=[counts[class_id] for class_id in range(len(self.scheme))],
                 uncertainty=float(prediction.uncertainty),
             )
 
@@ -155,12 +159,22 @@ class PredictionFolder:
             else:
                 locations = None
                 forget_locations(self.out)
-            write_outputs(Results(self.out, self.scheme, self.identity, records, skipped, groups, locations))
+            write_outputs(
+                Results(self.out, self.scheme, self.identity, records, skipped, groups, locations),
+                self.outputs,
+            )
             for passing in (self._skips, self.out / SCRATCH):
                 shutil.rmtree(passing, ignore_errors=True)
             for leftover in self.out.rglob(f".*{PARTIAL}"):  # from a process that was killed
                 leftover.unlink(missing_ok=True)
         return Outcome(len(current), skipped, self.out / REPORT)
+
+    def is_whole(self, record: Record) -> bool:
+        return all(path.exists() for path in record.files.paths(self.out))
+
+    def is_listable(self, record: Record) -> bool:
+        """Whether the outputs that cover every photo can be built with it."""
+        return (self.out / record.files.shapes).exists()
 
     def _record(self, photo: PhotoFile) -> Record | None:
         record = read_record(record_path(self.out, photo.name))
@@ -175,7 +189,7 @@ class PredictionFolder:
         finished = (
             record is not None
             and record.stem == self._stems[photo.name]
-            and all(path.exists() for path in record.files.paths(self.out))
+            and self.is_whole(record)
             and record.describes(photo.path, self._origins[photo.name])
         )
         return record if finished else None
@@ -193,7 +207,7 @@ class PredictionFolder:
             self._remove(record)
         if renamed:
             log.info("Photos of earlier calls that are now listed under a new name: %d.", len(renamed))
-        kept = [record for record in self._earlier if (self.out / record.files.shapes).exists()]
+        kept = [record for record in self._earlier if self.is_listable(record)]
         if kept:
             log.info(
                 "Photos of earlier calls that stay in the results: %d, such as %s.", len(kept), kept[0].name
@@ -211,3 +225,12 @@ class PredictionFolder:
         for path in files.paths(self.out):
             if not (is_reused and path in (self.out / files.mask, self.out / files.overlay)):
                 path.unlink(missing_ok=True)
+
+
+def _shapes(prediction: Prediction) -> tuple[list[Any], Counter[int]]:
+    """As `Record.shapes` reads them, and how many regions or boxes each class has."""
+    if prediction.boxes is None:
+        regions = find_regions(prediction.mask)
+        return regions.shapes, regions.counts
+    classes, corners = prediction.boxes.classes.tolist(), prediction.boxes.corners.tolist()
+    return [BoxShape(at, *box)._asdict() for at, box in zip(classes, corners, strict=True)], Counter(classes)

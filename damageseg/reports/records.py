@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from damageseg.files import check_format, digest, file_digest, write_json
+from damageseg.formats.cvat_writer import BoxShape
+from damageseg.formats.regions import MaskShape
 
 FORMAT = 1
 RECORDS = "records"
@@ -80,7 +82,7 @@ class Record:
     mask: str  # and of the mask file as it was written
     width: int
     height: int
-    pixels: list[int]  # by class
+    pixels: list[float]  # by class; to a classifier, a photo is one pixel that is shared by probability
     regions: list[int]  # by class
     uncertainty: float
     ground: Ground | None = None
@@ -104,6 +106,10 @@ class Record:
             return origin == self.origin or file_digest(path) == self.content
         except OSError:
             return False
+
+    def shapes(self, folder: Path) -> list[MaskShape | BoxShape]:
+        stored = json.loads((folder / self.files.shapes).read_bytes())
+        return [BoxShape(**each) if isinstance(each, dict) else MaskShape(*each) for each in stored]
 
     def save(self, folder: Path) -> None:
         write_json(record_path(folder, self.name), {"format": FORMAT} | asdict(self))

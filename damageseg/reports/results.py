@@ -31,6 +31,11 @@ class Results:
         """The records of georeferenced inputs."""
         return sorted((record for record in self.records if record.ground), key=lambda record: record.name)
 
+    @property
+    def has_photos(self) -> bool:
+        """False where every input is georeferenced."""
+        return len(self.maps) < max(len(self.records), 1)
+
     @cached_property
     def layer(self) -> "Outlines":
         """The buildings in `maps`."""

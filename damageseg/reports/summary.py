@@ -1,13 +1,12 @@
 """The outputs with an entry for each photo: summary.csv, photos.geojson and annotations.xml."""
 
-import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from damageseg.files import write_json
 from damageseg.formats.cvat_writer import write_annotations
 from damageseg.formats.locations import Location
-from damageseg.formats.regions import MaskShape
 from damageseg.reports.records import Record
 from damageseg.reports.results import Results
 from damageseg.reports.tables import write_csv
@@ -52,9 +51,12 @@ def write_summary(path: Path, results: Results) -> None:
 
 
 def write_geojson(path: Path, results: Results) -> None:
-    """The summary's rows as points. A photo without a position has no feature."""
-    header = summary_header(results)
-    rows = (dict(zip(header, summary_row(results, record), strict=True)) for record in results.ranked)
+    write_points(path, summary_header(results), (summary_row(results, record) for record in results.ranked))
+
+
+def write_points(path: Path, header: list[str], cells: Iterable[list[Any]]) -> None:
+    """A summary's rows as points. A photo without a position has no feature."""
+    rows = (dict(zip(header, row, strict=True)) for row in cells)
     features = [
         {
             "type": "Feature",
@@ -69,10 +71,5 @@ def write_geojson(path: Path, results: Results) -> None:
 
 def write_cvat(path: Path, results: Results) -> None:
     records = {record.name: record for record in results.records if not record.ground}
-
-    def shapes_of(name: str) -> list[MaskShape]:
-        stored = json.loads((results.folder / records[name].files.shapes).read_bytes())
-        return [MaskShape(*shape) for shape in stored]
-
     sizes = {name: (record.width, record.height) for name, record in records.items()}
-    write_annotations(path, results.scheme, sizes, shapes_of)
+    write_annotations(path, results.scheme, sizes, lambda name: records[name].shapes(results.folder))
