@@ -6,6 +6,13 @@ import sys
 from collections.abc import Iterable
 from importlib.util import find_spec
 
+EXTRAS = {
+    "bundle": ("openvino",),
+    "export": ("onnx", "onnx_ir", "onnxscript", "openvino"),
+    "geo": ("rasterio", "shapely", "pyogrio"),
+    "yolo": ("ultralytics",),
+}
+
 
 class UserError(Exception):
     """Its message names the file or option, the cause and the remedy."""
@@ -28,9 +35,9 @@ def quoted(*words: object) -> str:
     return " ".join(word if re.fullmatch(r"[\w+:./\\-]+", word) else f'"{word}"' for word in map(str, words))
 
 
-def require(extra: str, *modules: str) -> None:
-    """Stop with the install command unless the modules of an optional extra are there."""
-    if missing := [module for module in modules if find_spec(module) is None]:
+def require(extra: str, *more: str) -> None:
+    """Stop with the install command unless an extra's main modules, and any `more` of it, are there."""
+    if missing := [module for module in dict.fromkeys(EXTRAS[extra] + more) if find_spec(module) is None]:
         raise UserError(
             f"This needs {', '.join(missing)}, from the `{extra}` extra. To install it:\n"
             f"  {quoted(sys.executable, '-m', 'pip', 'install', *_requirements(extra))}"

@@ -3,12 +3,11 @@
 import inspect
 from collections.abc import Callable
 from importlib import import_module
-from types import UnionType
-from typing import Any, get_args, get_origin
+from typing import Any
 
 import docstring_parser
 
-from damageseg.cli.parsing import Parser
+from damageseg.cli.parsing import Parser, typed
 
 
 def run_job(name: str, args: list[str]) -> int:
@@ -20,31 +19,23 @@ def run_job(name: str, args: list[str]) -> int:
 def job_parser(name: str, job: Callable[..., Any]) -> Parser:
     doc = inspect.getdoc(job) or ""
     parser = Parser(prog=f"damageseg {name}", description=doc.partition("\nArgs:")[0])
-    helps = {
-        each.arg_name: (each.description or "").replace("%", "%%")
-        for each in docstring_parser.parse(doc).params
-    }
-    for parameter in inspect.signature(job, eval_str=True).parameters.values():
+    helps = {each.arg_name: each.description or "" for each in docstring_parser.parse(doc).params}
+    usage, has_more = [parser.prog], False
+    for key, parameter in inspect.signature(job, eval_str=True).parameters.items():
         required = parameter.default is parameter.empty
-        settings: dict[str, Any] = {"type": parameter.annotation, "help": helps.get(parameter.name, "")}
-        if not required:
-            settings["default"] = (
-                list(parameter.default) if isinstance(parameter.default, tuple) else parameter.default
-            )
-        if item := _item_type(parameter.annotation):
-            settings |= {"type": item, "nargs": "+"}
+        described = parameter.annotation, helps.get(key, ""), None if required else parameter.default
         if parameter.kind is parameter.KEYWORD_ONLY:
-            parser.add_argument(f"--{parameter.name}", required=required, **settings)
+            action = parser.add_option(key, *described, required=required)
+            usage += [f"--{key} {action.metavar}{'...' * (action.nargs == '+')}"] * required
+            has_more |= not required
         else:
-            parser.add_argument(
-                parameter.name, **(settings if required else settings | {"nargs": "*" if item else "?"})
-            )
+            settings = typed(*described)
+            shown = key.upper() + "..." * ("nargs" in settings)
+            if required:
+                del settings["default"]
+            else:
+                settings["nargs"] = "*" if "nargs" in settings else "?"
+            parser.add_argument(key, metavar=key.upper(), **settings)
+            usage.append(shown if required else f"[{shown}]")
+    parser.usage = " ".join(usage + ["[options]"] * has_more)
     return parser
-
-
-def _item_type(annotation: Any) -> Any:
-    """X for a list or Sequence of X, optional or not."""
-    if isinstance(annotation, UnionType):
-        annotation = get_args(annotation)[0]
-    origin = get_origin(annotation)
-    return get_args(annotation)[0] if isinstance(origin, type) and issubclass(list, origin) else None

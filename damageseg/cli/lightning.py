@@ -3,7 +3,6 @@
 import logging
 import warnings
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 import torch
@@ -15,9 +14,10 @@ from lightning.pytorch.callbacks import ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from damageseg.cli.changes import check_changes
-from damageseg.cli.dispatch import TASKS, Request
-from damageseg.cli.options import USAGE, add_options, survey_options
-from damageseg.cli.parsing import Parser
+from damageseg.cli.dispatch import Request
+from damageseg.cli.options import add_options, survey_options
+from damageseg.cli.parsing import FullHelp, Parser
+from damageseg.cli.usage import heading
 from damageseg.errors import UserError
 from damageseg.formats.labelled import SEED
 from damageseg.models.runtime import best_device, best_precision
@@ -41,30 +41,30 @@ TRAINER_DEFAULTS = {
 
 
 class LightningParser(Parser, LightningArgumentParser):
-    pass
+    formatter = FullHelp
 
 
-def run_lightning(request: Request) -> int:
+def run_lightning(request: Request, module: type, data: type) -> int:
     # Lightning's advice is for those who set up its Trainer, which is done here.
     warnings.filterwarnings("ignore", module=r"lightning\.")
     for library in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(library).setLevel(logging.ERROR)
     try:
-        return Cli(request).status
+        return Cli(request, module, data).status
     except MisconfigurationException as error:
         raise UserError(f"--trainer: {error}") from error
-    except torch.OutOfMemoryError as error:
+    except RuntimeError as error:
+        if not isinstance(error, torch.OutOfMemoryError) and "MPS backend out of memory" not in str(error):
+            raise
         raise UserError(
             "The GPU ran out of memory. Lower --data.device_batch; training keeps its effective batch."
         ) from error
 
 
 class Cli(LightningCLI):
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, module: type, data: type) -> None:
         self.request, self.status = request, 0
         command = request.command
-        module, data = map(resolve_name, TASKS[request.task])
-        usage = f"damageseg {command}{' PATH...' if command == 'predict' else ''} [options]"
         super().__init__(
             module,
             data,
@@ -75,10 +75,7 @@ class Cli(LightningCLI):
             auto_configure_optimizers=False,
             load_from_checkpoint_support=False,
             parser_class=LightningParser,
-            parser_kwargs={
-                "prog": f"damageseg {command}",
-                command: {"description": USAGE[command], "usage": usage},
-            },
+            parser_kwargs={"prog": f"damageseg {command}", command: heading(command)},
         )
 
     def subcommands(self) -> dict[str, set[str]]:  # type: ignore[override]
@@ -90,6 +87,7 @@ class Cli(LightningCLI):
         }
 
     def add_default_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        assert isinstance(parser, Parser)
         add_options(parser, self.request.command)
         super().add_default_arguments_to_parser(parser)
 

@@ -1,61 +1,46 @@
 """The options of fit, validate, test and predict, beyond `--trainer.*`, `--model.*` and `--data.*`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from jsonargparse import ArgumentParser, Namespace
+from jsonargparse import Namespace
 
-from damageseg.reports.survey import SurveyOptions
+from damageseg.cli.parsing import Parser
 
-USAGE = {
-    "fit": """Train a model.
+if TYPE_CHECKING:
+    from damageseg.reports.survey import SurveyOptions
 
-  damageseg fit --config fast.yaml --data.root DATA
-  damageseg fit --config resnet_emb_3cls.yaml --data.root DATA --data.classes classes.yaml
-  damageseg fit --ckpt_path RUN                                   # resume
-  damageseg fit --init_from RUN --data.root+ CORRECTED.zip        # the next round
-
-`damageseg configs` lists the packaged configs. A flag beats a config, and a config beats the run.""",
-    "validate": """Score a run on the val split, on whole photos.
-
-  damageseg validate --ckpt_path RUN --superpixels true --out scores
-  damageseg validate --ckpt_path RUN --attributes tiles.csv --by district --out scores""",
-    "test": """Score a run on the test split, on whole photos.
-
-  damageseg test --ckpt_path RUN --data.root DATA --out scores""",
-    "predict": """Write masks, overlays, summary.csv, annotations.xml and report.html for photos.
-
-  damageseg predict PHOTOS --ckpt_path RUN_OR_BUNDLE --out predictions
-  damageseg predict PHOTOS --group_by folder --locations true
-  damageseg predict ORTHOPHOTO.tif --ckpt_path FOOTPRINT_RUN      # a GeoTIFF mask, and buildings.gpkg
-
-Run again into the same folder, it does only what is new, changed or unfinished.""",
-}
+NEWEST = "By default the newest finished run that suits."
 
 
-def add_options(parser: ArgumentParser, command: str) -> None:
-    def add(name: str, kind: object, text: str, default: object = None) -> None:
-        parser.add_argument(f"--{name}", type=kind, default=default, help=text)
-
+def add_options(parser: Parser, command: str) -> None:
+    add = parser.add_option
     if command == "fit":
-        add("out", Path | None, "The new run's folder; by default runs/<config>-<n>.")
+        add("out", Path | None, "A new folder for the run. By default runs/CONFIG-N.")
         add("ckpt_path", Path | None, "Resume this run from its latest finished epoch.")
         add("init_from", Path | None, "Start a new run from this run's best weights, data and split.")
         add("log_images", bool, "Also send validation photos and masks to W&B.", False)
         return
-    add("ckpt_path", Path | None, "A run or a checkpoint in it; by default the newest finished run.")
-    add("superpixels", bool | None, "Refine masks by superpixels; by default as scored best for the run.")
-    add("max_side", int | None, "Scale larger photos down to this; by default the run's own. 0 is native.")
-    add("stride", int | None, "Distance between windows; by default as in training.")
     if command == "predict":
         parser.add_argument(
             "paths", type=Path, nargs="+", metavar="PATH", help="Photos, GeoTIFFs or folders."
         )
-        parser.add_class_arguments(SurveyOptions, as_group=False)
+        add("ckpt_path", Path | None, f"A run, a checkpoint in it, or a bundle. {NEWEST}")
+        add("out", Path, "A new folder for the results, or one to add to.", Path("predictions"))
+        linked = "Add buildings.csv, with a building for each folder, or as a CSV file links them to photos."
+        parser.add_argument("--group_by", type=str | None, metavar="folder|CSV", help=linked)
+        add("locations", bool, "Add each photo's GPS position and time, photos.geojson and a map.", False)
     else:
+        add("ckpt_path", Path | None, f"A run, or a checkpoint in it. {NEWEST}")
         add("out", Path | None, "A new folder for metrics.json, plots and, for footprints, error maps.")
         add("attributes", Path | None, "A CSV with a row for each tile or photo, to score by its columns.")
-        parser.add_argument("--by", nargs="+", metavar="COLUMN", help="Those columns; by default all.")
+        add("by", list[str], "Those columns. By default all.")
+    add("superpixels", bool | None, "Refine masks by superpixels. By default as scored best for the run.")
+    add("max_side", int | None, "Scale larger photos down to this; 0 is native. By default the run's own.")
+    add("stride", int | None, "Distance between windows. By default as in training.")
 
 
-def survey_options(config: Namespace) -> SurveyOptions:
-    return SurveyOptions(**{name: config[name] for name in SurveyOptions.__dataclass_fields__})
+def survey_options(options: Namespace) -> "SurveyOptions":
+    from damageseg.reports.survey import SurveyOptions
+
+    return SurveyOptions(out=options.out, group_by=options.group_by, locations=options.locations)

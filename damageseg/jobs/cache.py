@@ -5,6 +5,7 @@ import shutil
 
 from rich.filesize import decimal
 
+from damageseg.errors import counted
 from damageseg.files import cache_folder
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ def cache(*, clear: bool = False) -> None:
     for kind in sorted(path for path in folder.iterdir() if path.is_dir() and path.name != "locks"):
         sizes = [path.stat().st_size for path in kind.rglob("*") if path.is_file()]
         total += sum(sizes)
-        log.info("  %-12s %7d files  %10s", kind.name, len(sizes), decimal(sum(sizes)))
+        log.info("  %-12s %10s in %s", kind.name, decimal(sum(sizes)), counted(len(sizes), "file"))
     if clear:
         shutil.rmtree(folder)
     log.info("%s %s.", "Cleared" if clear else "In all", decimal(total))

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from damageseg.classes import IGNORE, Scheme
-from damageseg.errors import UserError, bullets
+from damageseg.errors import UserError, bullets, counted, quoted
 from damageseg.files import write_json
 from damageseg.formats.datasets import read_dataset
 from damageseg.formats.labelled import label_problem, split_datasets
@@ -96,13 +96,15 @@ def clean(
             scores = {version: summarise(found, scheme) for version, found in confusions.items()}
             write_json(folder / "gold.json", {"format": METRICS_FORMAT} | scores)
             log.info(
-                "Before and after the vote, against %d corrected tiles:\n%s",
-                len(confusions["after"]),
+                "Before and after the vote, against %s:\n%s",
+                counted(len(confusions["after"]), "corrected tile"),
                 score_table(scores, scheme),
             )
     _report(changes, len(dataset.samples) - len(samples), out, splits)
     if skipped:
         log.warning("Skipped %d:%s", len(skipped), bullets(skipped))
+    config = "footprints_fast.yaml" if voters[0].settings.zoom else "fast.yaml"
+    log.info("Next: damageseg fit --config %s --data.root %s", config, quoted(out))
     return int(bool(skipped))
 
 
@@ -152,9 +154,9 @@ def _describe(folder: Path, changes: list[Change], scheme: Scheme, lists_val: bo
 def _report(changes: list[Change], unlabelled: int, out: Path, splits: Sequence[str]) -> None:
     total = sum(change.confusion for change in changes)
     log.info(
-        "Changed %.1f%% of the pixels of %d tiles. The dataset is %s, and its changes.csv and changes-1.png "
+        "Changed %.1f%% of the pixels of %s. The dataset is %s, and its changes.csv and changes-1.png "
         "show the tiles that changed most.",
-        *(100 - 100 * np.trace(total) / max(np.sum(total), 1), len(changes), out),
+        *(100 - 100 * np.trace(total) / max(np.sum(total), 1), counted(len(changes), "tile"), out),
     )
     if unlabelled:
         log.info("Left out, because they have no labels: %d.", unlabelled)

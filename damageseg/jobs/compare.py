@@ -16,7 +16,7 @@ def compare(runs: list[Path], *, out: Path | None = None) -> int:
 
     Args:
         runs: Runs, folders that `validate --out` wrote, or folders that hold either.
-        out: A new folder for the page, the tables and the plots. By default, comparison-N.
+        out: A new folder for the page, the tables and the plots. By default comparison-N.
     """
     from damageseg.reports.compare_outputs import write_comparison
     from damageseg.reports.compare_results import read_groups
@@ -32,6 +32,6 @@ def compare(runs: list[Path], *, out: Path | None = None) -> int:
         )
     log.info("%s\n", write_comparison([Comparison(results) for results in groups], out))
     if skipped:
-        log.warning("Skipped:%s", bullets(skipped))
+        log.warning("Skipped %d:%s", len(skipped), bullets(skipped))
     log.info("All tables and plots are in %s, with Markdown and CSV beside it.", out / "comparison.html")
     return int(bool(skipped))

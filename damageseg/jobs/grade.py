@@ -30,10 +30,10 @@ def grade(
             An xBD folder brings its own outlines; with a run it also gets the xView2 score.
         before: Imagery from before the event, on any grid and in any CRS.
         clouds: A cloud mask of the later imagery: polygons, or a raster that is 0 where the sky is clear.
-        ckpt_path: The run that grades; by default the newest grades run.
-        out: The folder to write.
+        ckpt_path: The run that grades. By default the newest finished run that suits.
+        out: A new folder for the layers, the tables and the report.
     """
-    require("geo", "rasterio", "shapely", "pyogrio")
+    require("geo")
     check_unused(out)
     run = open_run(ckpt_path) if ckpt_path else Run.newest(["grades"])
     from damageseg.jobs.grading import grade_imagery, grade_tiles, xbd_tiles

@@ -5,12 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from damageseg.classes import IGNORE, Scheme
-from damageseg.errors import UserError, bullets
+from damageseg.errors import UserError, bullets, counted, quoted
 from damageseg.files import check_unused, numbered, write_json
 from damageseg.formats.datasets import read_dataset
 from damageseg.formats.labelled import (
@@ -26,8 +27,10 @@ from damageseg.formats.photo_search import INSPECTION_MARKER
 from damageseg.formats.photos import read_photo, scaled_size
 from damageseg.formats.sample import Sample
 from damageseg.formats.schemes import unknown_labels
+from damageseg.progress import progress
 from damageseg.reports.overlay import overlay
 from damageseg.reports.sheets import CELL_PIXELS, contact_sheet
+from damageseg.reports.tables import aligned
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +52,7 @@ def inspect(
 ) -> int:
     """Check a dataset before training: photos per split, class shares, problems and a contact sheet.
 
-    Example: damageseg inspect export.zip --classes war3
+    Example: damageseg inspect export.zip --data.classes war3
 
     Args:
         data: The dataset, as a folder or a zip.
@@ -57,14 +60,16 @@ def inspect(
         damage: The labels that count as damage.
         empty: Whether photos with no labels show only background (keep) or are not labelled yet (skip).
         group_by: Keep a building's photos in one split: `folder`, or a CSV file of photos and buildings.
-        out: A new folder for the contact sheet and the figures. By default inspection-1, -2 and so on.
+        out: A new folder for the contact sheet and the figures. By default inspection-N.
     """
     out = out or numbered(Path("inspection"))
     check_unused(out)
     datasets = [read_dataset(data)]
     scheme = choose_scheme(datasets, classes, damage or ())
     problems = list(
-        filter(None, [label_problem(datasets, scheme), empty_problem(datasets, scheme, empty, "--empty")])
+        filter(
+            None, [label_problem(datasets, scheme), empty_problem(datasets, scheme, empty, "--data.empty")]
+        )
     )
     scheme = replace(scheme, ignore=(*scheme.ignore, *unknown_labels(scheme, label_uses(datasets))))
     labelled = split_datasets(datasets, scheme, empty == "keep", group_by)
@@ -74,13 +79,16 @@ def inspect(
     sound: list[tuple[Sample, np.ndarray]] = []
     for split, samples in labelled.splits.items():
         with ThreadPoolExecutor(4) as pool:
-            results = list(zip(samples, pool.map(partial(_count_pixels, scheme), samples), strict=True))
+            counts = pool.map(partial(_count_pixels, scheme), samples)
+            results = list(
+                zip(samples, progress(counts, f"Reading {split} photos", len(samples)), strict=True)
+            )
         problems += [found for _, found in results if isinstance(found, str)]
-        counted = [(sample, found) for sample, found in results if not isinstance(found, str)]
-        sound += counted
-        photos[split] = len(counted)
-        if counted:
-            pixels = sum((found for _, found in counted), np.zeros(len(scheme) + 1))
+        usable = [(sample, found) for sample, found in results if not isinstance(found, str)]
+        sound += usable
+        photos[split] = len(usable)
+        if usable:
+            pixels = sum((found for _, found in usable), np.zeros(len(scheme) + 1))
             shares[split] = (pixels / pixels.sum()).tolist()
             absent = [name for name, count in zip(scheme.names[1:], pixels[1:-1], strict=True) if not count]
             problems += [f"The class {name!r} is absent from the {split} split." for name in absent]
@@ -100,9 +108,13 @@ def inspect(
         _draw_sheet(out / "sheet.png", sound, scheme)
         log.info("Contact sheet: %s", out / "sheet.png")
     if problems:
-        log.warning("%d problem%s:%s", len(problems), "s" * (len(problems) > 1), bullets(problems))
+        log.warning("%s:%s", counted(len(problems), "problem"), bullets(problems))
         return 1
-    log.info("No problems found.")
+    config = "footprints_fast.yaml" if any(sample.resolution for sample, _ in sound) else "fast.yaml"
+    given: dict[str, Any] = {"root": [data], "classes": [classes] * (classes != "auto"), "damage": damage}
+    given |= {"empty": empty and [empty], "group_by": group_by and [group_by]}
+    flags = [word for name, values in given.items() if values for word in (f"--data.{name}", *values)]
+    log.info("No problems found.\nNext: damageseg fit --config %s %s", config, quoted(*flags))
     return 0
 
 
@@ -124,16 +136,15 @@ def _table(scheme: Scheme, photos: dict[str, int], shares: dict[str, list[float]
         column = [values[index] for values in shares.values()]
         if index < len(scheme) or any(column):
             rows.append([name, *(f"{share:.2%}" if share else "none" for share in column)])
-    width = max(len(row[0]) for row in rows)
-    return "\n".join(row[0].ljust(width) + "".join(cell.rjust(10) for cell in row[1:]) for row in rows)
+    return aligned(rows)
 
 
-def _draw_sheet(path: Path, counted: list[tuple[Sample, np.ndarray]], scheme: Scheme) -> None:
+def _draw_sheet(path: Path, sound: list[tuple[Sample, np.ndarray]], scheme: Scheme) -> None:
     """The photo with the most of each class, so that rare ones show, and then an even spread."""
-    shares = np.array([pixels / pixels.sum() for _, pixels in counted])[:, 1:-1]
-    spread = np.linspace(0, len(counted) - 1, SHEET_PHOTOS).round().astype(int)
+    shares = np.array([pixels / pixels.sum() for _, pixels in sound])[:, 1:-1]
+    spread = np.linspace(0, len(sound) - 1, SHEET_PHOTOS).round().astype(int)
     chosen = list(dict.fromkeys([*shares.argmax(0), *np.random.default_rng(0).permutation(spread)]))
-    samples = [counted[index][0] for index in sorted(chosen[:SHEET_PHOTOS])]
+    samples = [sound[index][0] for index in sorted(chosen[:SHEET_PHOTOS])]
     rows = [samples[start : start + SHEET_COLUMNS] for start in range(0, len(samples), SHEET_COLUMNS)]
 
     def drawn(sample: Sample) -> np.ndarray:

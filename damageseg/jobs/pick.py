@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from damageseg.errors import UserError, bullets, require
+from damageseg.errors import UserError, bullets, counted, quoted, require
 from damageseg.files import check_unused, file_digest
 from damageseg.formats.cvat_batch import batch_copy, batch_stem, write_batch
 from damageseg.formats.datasets import read_dataset
@@ -42,18 +42,16 @@ def pick(
     """Choose photos or buildings that are unlike each other, not yet labelled, and hard for the model.
 
     Example: damageseg pick photos --n 40 --out batch-1.zip
-
-    The zip is for a new CVAT task: upright JPEGs with no EXIF, the labels, and any predictions.
-
     Example: damageseg pick after.tif --footprints outlines.gpkg --n 40 --out batch-1.gpkg
 
+    The zip is for a new CVAT task: upright JPEGs with no EXIF, the labels, and any predictions.
     The layer has an empty `grade` column to fill in QGIS, and `fit` reads it back.
 
     Args:
         photos: Photos, or folders of them. With --footprints, imagery from after the event.
         out: The zip to write; with --footprints, a .gpkg or .geojson.
         n: How many.
-        ckpt_path: The run that predicts, whose own labels are left out; by default the newest, if any.
+        ckpt_path: The run that predicts, whose own labels are left out. By default the newest, if any.
         labelled: More datasets or earlier batches whose photos or buildings are left out.
         classes: Pick without a run, for these labels: a preset or a file. By default war3, or grades4.
         embedder: The model that tells how alike two of them are.
@@ -71,11 +69,10 @@ def pick(
     if footprints:
         if out.suffix.lower() not in LAYER_SUFFIXES:
             raise UserError(f"Buildings are picked into a layer. Give --out a name such as {out.stem}.gpkg.")
-        require("geo", "rasterio", "shapely", "pyogrio")
+        require("geo")
         from damageseg.jobs.pick_buildings import pick_buildings
 
-        pick_buildings(photos, before, footprints, clouds, run, labelled, classes, embedder, n, out)
-        return 0
+        return pick_buildings(photos, before, footprints, clouds, run, labelled, classes, embedder, n, out)
     if before or clouds or out.suffix.lower() in LAYER_SUFFIXES:
         raise UserError("--before, --clouds and a layer as --out are for buildings. Give --footprints too.")
     segmenter = load_segmenter(run.weights, None, None, None) if run else None
@@ -90,7 +87,7 @@ def pick(
         index for index in np.unique(digests, return_index=True)[1].tolist() if not taken[index]
     )
     if not candidates:
-        raise UserError(f"All {len(pool)} readable photos are already labelled.{bullets(skipped)}")
+        raise UserError(f"Every readable photo is already labelled.{bullets(skipped)}")
 
     shapes, worth = {}, None
     if segmenter:
@@ -107,11 +104,14 @@ def pick(
     if skipped:
         log.warning("Skipped %d:%s", len(skipped), bullets(skipped))
     log.info(
-        "Picked %d of %d photos (%d are already labelled) into %s.\n"
+        "Picked %d of %s (%s already labelled) into %s.\n"
         "In CVAT, create a new task from this zip, with its labels.json under Labels > Raw. Then upload the "
         "same zip as its annotations, in the format CVAT 1.1. Never upload into a task that holds work.",
-        *(len(chosen), len(pool), taken.sum(), out),
+        *(len(chosen), counted(len(pool), "photo"), counted(taken.sum(), "is", "are"), out),
     )
+    recipe = ("--init_from", run.folder, "--data.root+") if run else ("--config", "fast.yaml", "--data.root")
+    classing = () if run else ("--data.classes", classes or "war3")
+    log.info("Next, with CVAT's export: damageseg fit %s", quoted(*recipe, "EXPORT.zip", *classing))
     return int(bool(skipped))
 
 

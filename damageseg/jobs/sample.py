@@ -1,7 +1,6 @@
 """The `sample` command."""
 
 import logging
-import shlex
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -10,12 +9,13 @@ import numpy as np
 import xmltodict
 from PIL import Image
 
-from damageseg.errors import UserError
+from damageseg.errors import UserError, counted, quoted
 from damageseg.files import check_unused, write_text
 from damageseg.formats.presets import PRESETS
 from damageseg.formats.regions import find_regions
 from damageseg.jobs.street_canvas import Canvas, Mark
 from damageseg.jobs.street_scene import draw_street
+from damageseg.progress import progress
 
 log = logging.getLogger(__name__)
 
@@ -48,18 +48,18 @@ def sample(folder: Path, *, photos: int = 40, width: int = 512, seed: int = 0) -
         raise UserError(f"{folder} cannot be made: {error.strerror}. Choose another folder.") from error
 
     images = []
-    for index in range(photos):
+    for index in progress(range(photos), "Drawing"):
         name = f"street_{index + 1:0{max(3, len(str(photos)))}}.jpg"
         street = draw_street(width, np.random.default_rng([seed, index]), (index + 1) % INTACT_EVERY > 0)
         Image.fromarray(street.photograph()).save(photo_folder / name, quality=92)
         images.append(_image(index, name, street))
     write_text(folder / "annotations.xml", _export(images))
     log.info(
-        "Drew %d labelled photos in %s. They are synthetic: scores say nothing of real damage.",
-        photos,
+        "Drew %s in %s. Scores on synthetic photos say nothing of real damage.",
+        counted(photos, "labelled photo"),
         folder,
     )
-    log.info("Next: damageseg fit --config fast.yaml --data.root %s", shlex.quote(folder.as_posix()))
+    log.info("Next: damageseg fit --config fast.yaml --data.root %s", quoted(folder))
 
 
 def _export(images: list[dict[str, Any]]) -> str:

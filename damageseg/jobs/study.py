@@ -34,7 +34,9 @@ def study(
 ) -> int:
     """Fit a grid of configs, score each with and without superpixels, and compare them.
 
-    Example: damageseg study DATA --configs 'resnet_*_3cls.yaml' my_config.yaml
+    Example: damageseg study DATA --configs "resnet_*_3cls.yaml" my_config.yaml
+
+    Example: damageseg study DATA --flags="--trainer.max_epochs 5"
 
     Run again, it skips what is finished and resumes what is not.
 
@@ -43,11 +45,13 @@ def study(
         configs: Files, or patterns over the packaged names. By default the paper's 24, or 12 with --classes.
         classes: A class scheme in place of each config's own.
         embedder: An embedder in place of the config's, for those configs that have one.
-        flags: More options for every `fit`, such as --flags="--trainer.max_epochs 5".
-        out: The folder for the runs and the comparison.
+        flags: More options for every `fit`, in quotes.
+        out: A new folder for the runs and the comparison, or one to go on in.
     """
     shared = ["--data.root", str(data.resolve()), *(["--data.classes", classes] if classes else [])]
-    shared += shlex.split(flags)
+    shared += shlex.split(
+        flags.replace("\\", "\\\\") if sys.platform == "win32" else flags
+    )  # paths keep their \
     chosen = _choose(configs or ["*3cls.yaml" if classes else "*cls.yaml"])
     labels = sorted((sample.digest, sample.label_digest) for sample in read_dataset(data).samples)
     scheme = file_digest(Path(classes)) if classes and Path(classes).is_file() else classes

@@ -2,10 +2,9 @@
 
 import logging
 import math
-import shlex
 from pathlib import Path
 
-from damageseg.errors import UserError, require
+from damageseg.errors import UserError, quoted, require
 from damageseg.formats.labelled import SEED
 from damageseg.formats.written import check_destination
 
@@ -45,7 +44,7 @@ def tiles(
         test: The share of tiles for testing.
         seed: Chooses the places that are held out.
     """
-    require("geo", "rasterio", "shapely", "pyogrio")
+    require("geo")
     from damageseg.jobs.tiling import Rules, open_sites, write_tiles
 
     for option, value, lowest, highest in (
@@ -63,5 +62,5 @@ def tiles(
     sites = open_sites(imagery, footprints, aoi, resolution, min_area)
     has_val = write_tiles(sites, out, Rules(size, min_buildings, max_black, {"val": val, "test": test}, seed))
     roots = "--data.root" if has_val else "--data.root DATASET_WITH_VAL --data.root+"
-    log.info("Next: damageseg fit --config footprints_fast.yaml %s %s", roots, shlex.quote(out.as_posix()))
+    log.info("Next: damageseg fit --config footprints_fast.yaml %s %s", roots, quoted(out))
     return 0

@@ -1,7 +1,6 @@
 """The bundle file: an uncompressed zip of a manifest and ONNX graphs."""
 
 import json
-import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-from damageseg.errors import UserError
+from damageseg.errors import UserError, quoted
 from damageseg.files import check_format, digest
 from damageseg.runs.folder import Run
 
@@ -93,7 +92,7 @@ def open_model(path: Path) -> Run | Bundle:
     if run.record["task"] == "grades":
         raise UserError(
             f"{run.folder} grades buildings, and makes no masks. Use it with: "
-            f"damageseg grade AFTER --footprints OUTLINES_OR_RUN --ckpt_path {shlex.quote(str(path))}"
+            f"damageseg grade AFTER --footprints OUTLINES_OR_RUN --ckpt_path {quoted(path)}"
         )
     return run
 
@@ -102,7 +101,8 @@ def open_run(path: Path) -> Run:
     """For the commands that need the run itself."""
     if is_bundle(path):
         raise UserError(
-            f"{path} is a bundle, which can only predict: damageseg predict PHOTOS --ckpt_path {path}\n"
+            f"{path} is a bundle, which can only predict: "
+            f"damageseg predict PHOTOS --ckpt_path {quoted(path)}\n"
             "To score, train or export, name the run folder that it was exported from."
         )
     return Run.open(path)

@@ -17,7 +17,9 @@ MAX_FILES = 100  # in one config's family tree
 
 
 def packaged_names() -> list[str]:
-    return sorted(path.name for path in PACKAGED.glob("*.yaml"))
+    """Without those in shared/, which are only parts."""
+    paths = [*sorted(PACKAGED.glob("*.yaml")), *sorted(PACKAGED.glob("*/*.yaml"))]
+    return [path.relative_to(PACKAGED).as_posix() for path in paths if path.parent.name != "shared"]
 
 
 def find(name: str, child: Path | None = None) -> Path:

@@ -1,7 +1,6 @@
 """A whole `fit`: the run folder, its loggers, training, and the scores of the best checkpoint."""
 
 import logging
-import shlex
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ import yaml
 from lightning import Trainer
 
 from damageseg.data.base import TaskData
-from damageseg.errors import UserError
+from damageseg.errors import UserError, counted, quoted
 from damageseg.files import check_unused, write_text
 from damageseg.models.stored import read_checkpoint
 from damageseg.reports.plots import plot_curves
@@ -27,6 +26,7 @@ from damageseg.tasks.tracking import Tracker, start_tracking
 
 log = logging.getLogger(__name__)
 
+PRECISIONS = {"32-true": "float32", "bf16-mixed": "bfloat16", "16-mixed": "float16"}
 # Text in a config can be a path or a place, so W&B gets only the text that is a fixed choice.
 PUBLIC = {
     "task",
@@ -79,8 +79,12 @@ class Fit:
         if "optimizer_states" not in stored:
             raise UserError(f"{checkpoint} holds only weights. Resume {run.folder}, or use --init_from.")
         self.data.first_epoch = done = stored["epoch"] + 1 if stored["global_step"] else 0
+        step = stored["global_step"]
+        del stored  # it is large, and Windows cannot replace a file that is mapped
         if 0 <= (self.trainer.max_epochs or -1) < done:
-            raise UserError(f"{run.folder} has done {done} epochs, which is over --trainer.max_epochs.")
+            raise UserError(
+                f"{run.folder} has done {counted(done, 'epoch')}: more than --trainer.max_epochs."
+            )
         self.module.restore(run, self.data, checkpoint)
         self.data.earlier_split = run.read_split()
         self.data.setup("fit")
@@ -93,7 +97,7 @@ class Fit:
         if self.trainer.is_global_zero:
             self._write_config(run)
             run.update(finished=None)
-        self._train(checkpoint, stored["global_step"], began)
+        self._train(checkpoint, step, began)
 
     def _write_config(self, run: Run) -> None:
         write_text(run.config, yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True))
@@ -105,8 +109,9 @@ class Fit:
         try:
             log.info(self.data.describe())
             log.info(
-                "Training on %s in %s: %d steps an epoch at a batch of %d.",
-                *(self.data.runtime.name, trainer.precision, batching.steps, batching.effective),
+                "Training on %s, in %s: %s an epoch at a batch of %d.",
+                *(self.data.runtime.name, PRECISIONS.get(trainer.precision, trainer.precision)),
+                *(counted(batching.steps, "step"), batching.effective),
             )
             trainer.fit(self.module, datamodule=self.data, ckpt_path=checkpoint, weights_only=True)
             run = self.keeper.run
@@ -117,20 +122,16 @@ class Fit:
             if tracker:
                 self._report(run, tracker)
                 run.finish(**findings)
-                log.info(
-                    "Finished in %s. Next: %s",
-                    duration(time.monotonic() - began),
-                    self.module.next_command(run),
-                )
         except Stopped as stopped:
             if tracker and self.keeper.run.last.exists():
-                stopped.add_note(
-                    f"To resume: damageseg fit --ckpt_path {shlex.quote(str(self.keeper.run.folder))}"
-                )
+                stopped.add_note(f"To resume: damageseg fit --ckpt_path {quoted(self.keeper.run.folder)}")
             raise
         finally:
             if tracker and (whereabouts := tracker.close()):
                 log.info(whereabouts)
+        if tracker:
+            took = duration(time.monotonic() - began)
+            log.info("Finished in %s.\nNext: %s", took, self.module.next_command(run))
 
     def _start_logging(self, step: int, resume: bool) -> Tracker:
         run, recipe = self.keeper.run, self.module.recipe(self.data)

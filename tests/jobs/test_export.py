@@ -140,7 +140,7 @@ def test_int8_is_scored_quietly_and_offline(moved_run, sample_data, tmp_path):
     pytest.importorskip("nncf")
     out = moved_run / "int8.ckpt"  # a bundle is known by its content, wherever it lies
     export = command(
-        "export", "--ckpt_path", moved_run, "--out", out, "--int8", "true", "--data", sample_data
+        "export", "--ckpt_path", moved_run, "--out", out, "--int8", "true", "--data.root", sample_data
     )
     lines, facts = watched(export, tmp_path / "home")
     assert facts["tried"] == [] and len(lines) == 4
@@ -160,7 +160,7 @@ def test_int8_says_how_to_find_photos_that_moved(moved_run, tmp_path):
     export = ("export", "--ckpt_path", moved_run, "--out", tmp_path / "out" / "a", "--int8", "true")
     assert "--data DATA" in cli(*export, status=2).output
     cli("sample", tmp_path / "other", "--photos", 4, "--width", 96)
-    assert "none is in" in cli(*export, "--data", tmp_path / "other", status=2).output
+    assert "none is in" in cli(*export, "--data.root", tmp_path / "other", status=2).output
     assert not files_in(tmp_path / "out")
 
 

@@ -108,7 +108,7 @@ def test_touching_parts_merge_before_small_ones_are_dropped(cut, tmp_path):
     output = cut(shapes=[*halves, house(30, 10, 4, 4), house(0, 0, 5, 5), house(100, 100), bow_tie])
     mask = joined(tmp_path / "data", tmp_path / "ortho.tif")
     assert (mask[20:28, 20:36] == 1).all() and (mask[20:28, 60:68] == 0).all()
-    assert "1 were invalid and are repaired" in output and "1 under 20 m²" in output
+    assert "invalid and repaired: 1;" in output and "under 20 m²: 1)" in output
     assert (mask[:216, :220] != 255).all() and (mask != 255).sum() == 216 * 220  # the outlines' extent
 
 
@@ -155,7 +155,7 @@ def test_without_the_extra_photos_are_read_and_tiles_names_it(sample_data, tmp_p
         "sys.exit(damageseg.cli.main.main(['tiles', 'a.tif', '--footprints', 'a.gpkg', '--out', 'data']))"
     )
     done = subprocess.run([sys.executable, "-c", script, sample_data], cwd=tmp_path, capture_output=True)
-    assert done.returncode == 2 and b'pip install ".[geo]"' in done.stdout + done.stderr, done.stderr
+    assert done.returncode == 2 and b"`geo` extra" in done.stdout + done.stderr, done.stderr
 
 
 def test_mistakes_are_named_and_leave_nothing_behind(cut, tmp_path):

@@ -36,7 +36,8 @@ def test_a_plus_appends_and_an_empty_section_changes_nothing(tmp_path):
 
 
 def test_configs_lists_and_prints():
-    assert "swin_emb_6cls.yaml" in cli("configs").output.split()
+    names = cli("configs").output.split()
+    assert {"swin_emb_6cls.yaml", "voters/xception.yaml"} <= set(names) and "shared/paper.yaml" not in names
     assert yaml.safe_load(cli("configs", "swin_emb_6cls.yaml").output)["data"]["classes"] == "war6"
 
 
