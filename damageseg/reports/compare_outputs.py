@@ -1,20 +1,17 @@
 """Comparisons as terminal text, Markdown, CSV and one HTML page."""
 
-import base64
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rich.cells import cell_len
-
 from damageseg.files import write_text
 from damageseg.reports.compare_plots import plot_comparison
 from damageseg.reports.compare_scores import CONFIDENCE, Estimate
 from damageseg.reports.compare_tables import Cell, Comparison, Table
-from damageseg.reports.pages import write_page
-from damageseg.reports.tables import write_csv
+from damageseg.reports.pages import data_url, write_page
+from damageseg.reports.tables import aligned, write_csv
 
 METHOD = (
     f"Ranges are {CONFIDENCE:.0%} bootstrap intervals. They show the luck of what was scored, "
@@ -59,7 +56,7 @@ def write_comparison(comparisons: Sequence[Comparison], out: Path) -> str:
         lead=lead,
         speed_title=SPEED_TITLE,
         figures=_figures,
-        embedded=lambda plot: f"data:image/svg+xml;base64,{base64.b64encode(plot.read_bytes()).decode()}",
+        embedded=lambda plot: data_url("svg+xml", plot.read_bytes()),
     )
     return "\n\n".join([*map(_terminal, sections), lead])
 
@@ -112,21 +109,12 @@ def _terminal(section: Section) -> str:
     blocks = [f"{_one_line(section.title)}\n{_one_line(section.finding)}"]
     for table in (table for table in section.tables if table.printed):
         has_room = sum(isinstance(table.rows[0][name], Estimate) for name in table.printed) == 1
-        columns = []
-        for name in table.printed:
-            cells = [_one_line(name)]
-            cells += [
-                _joined(row.get(name)) if has_room else _figures(row.get(name))[0] for row in table.rows
-            ]
-            width = max(map(cell_len, cells))
-            gaps = (" " * (width - cell_len(cell)) for cell in cells)
-            left = _is_text(table, name)
-            columns.append(
-                [cell + gap if left else gap + cell for cell, gap in zip(cells, gaps, strict=True)]
-            )
-        blocks.append(
-            "\n".join([table.title, *("  ".join(line).rstrip() for line in zip(*columns, strict=True))])
-        )
+        rows = [
+            [_joined(row.get(name)) if has_room else _figures(row.get(name))[0] for name in table.printed]
+            for row in table.rows
+        ]
+        left = {at for at, name in enumerate(table.printed) if _is_text(table, name)}
+        blocks.append(f"{table.title}\n{aligned([list(map(_one_line, table.printed)), *rows], left)}")
     return "\n\n".join(blocks)
 
 

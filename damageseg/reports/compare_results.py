@@ -11,7 +11,7 @@ import numpy as np
 
 from damageseg.errors import UserError
 from damageseg.files import read_versioned
-from damageseg.inference.scores import METRICS_FORMAT, class_scores
+from damageseg.inference.scores import METRICS_FORMAT
 from damageseg.reports.compare_scores import HEADLINES
 from damageseg.runs.folder import MARKER
 
@@ -116,7 +116,7 @@ def _result(run: str, superpixels: bool, metrics: dict[str, Any]) -> Result:
     if confusions.shape[1:] != (len(classes),) * 2 or not (confusions.min() >= 0 and confusions.any()):
         raise ValueError(f"the {headline.unit} do not hold a count for each pair of classes")
     stated = np.array([metrics["classes"][name]["f1"] for name in classes], float)
-    if not np.allclose(stated, class_scores(confusions.sum(0))["f1"], atol=1e-4, equal_nan=True):
+    if not np.allclose(stated, headline.by_class(confusions.sum(0))["f1"], atol=1e-4, equal_nan=True):
         raise ValueError("its classes do not match its counts, as happens when keys are sorted")
     model = dict(metrics["model"])
     return Result(

@@ -1,12 +1,13 @@
 """Scores under resampling of the photos, and the intervals that follow from them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
+from damageseg.inference.box_scores import box_class_scores
 from damageseg.inference.classifier_scores import HEADLINE_SCORES, accuracy
 from damageseg.inference.scores import class_scores, defined_mean
 
@@ -15,6 +16,8 @@ BATCH = 200
 CONFIDENCE = 0.95
 MIN_PHOTOS = 5  # with fewer, a coin would favour one side on every photo too often
 
+ClassScores = Callable[[np.ndarray], dict[str, np.ndarray]]  # from confusion matrices
+
 
 @dataclass(frozen=True)
 class Draws:
@@ -22,6 +25,7 @@ class Draws:
 
     times_drawn: np.ndarray  # [draws, photos]
     confusions: np.ndarray  # [photos, classes, classes]
+    by_class: ClassScores
 
     @cached_property
     def pooled(self) -> np.ndarray:  # [draws, classes, classes]
@@ -29,7 +33,7 @@ class Draws:
 
     @cached_property
     def classes(self) -> dict[str, np.ndarray]:  # [draws, classes]
-        return class_scores(self.pooled)
+        return self.by_class(self.pooled)
 
     def miou_per_photo(self) -> np.ndarray:
         each = defined_mean(class_scores(self.confusions)["iou"])
@@ -42,6 +46,7 @@ class Headline:
     scores: dict[str, Callable[[Draws], np.ndarray]]  # named as in metrics.json; the first one ranks
     item: str = "photo"  # what is timed
     shown_by_class: tuple[str, ...] = ("iou", "f1", "precision", "recall")
+    by_class: ClassScores = class_scores
 
     @property
     def main(self) -> str:
@@ -76,8 +81,16 @@ HEADLINES = {
         item="building",
         shown_by_class=("f1", "precision", "recall"),
     ),
+    # mAP ranks the boxes of all photos together, so no count for each photo could be drawn again for it.
+    "boxes": Headline(
+        unit="photos",
+        scores={"mean_f1": lambda draws: defined_mean(draws.classes["f1"])},
+        shown_by_class=("f1", "precision", "recall"),
+        by_class=box_class_scores,
+    ),
 }
 HEADLINES["footprints"] = HEADLINES["segmentation"]
+HEADLINES["scenes"] = replace(HEADLINES["grades"], unit="photos", item="photo")
 
 
 def resample(stacks: Sequence[np.ndarray], headline: Headline) -> list[dict[str, np.ndarray]]:
@@ -91,7 +104,7 @@ def resample(stacks: Sequence[np.ndarray], headline: Headline) -> list[dict[str,
         with np.errstate(invalid="ignore"):  # a draw may hold only photos that are wholly ignored
             return [
                 {name: measure(draws) for name, measure in headline.scores.items()} | draws.classes
-                for draws in (Draws(times_drawn, stack) for stack in stacks)
+                for draws in (Draws(times_drawn, stack, headline.by_class) for stack in stacks)
             ]
 
     batches = [score(np.ones((1, photos)))]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from damageseg.errors import counted
 from damageseg.inference.classifier_scores import HEADLINE_SCORES
 from damageseg.reports.compare_results import EFFECTS, SUPERPIXELS, Result, pairs
 from damageseg.reports.compare_scores import HEADLINES, MIN_PHOTOS, Estimate, estimate, resample
@@ -62,7 +63,8 @@ class Comparison:
     @property
     def title(self) -> str:
         splits = " and ".join(sorted({result.split for result in self.ranked}))
-        return f"{len(self.benchmark.classes)} classes, {self.photos} {splits} {self.headline.unit}"
+        unit = f"{splits} {self.headline.unit.removesuffix('s')}"
+        return f"{len(self.benchmark.classes)} classes, {counted(self.photos, unit)}"
 
     @property
     def finding(self) -> str:
@@ -159,7 +161,8 @@ class Comparison:
             {"run": run, **result.parameters, "total": sum(result.parameters.values())}
             for run, result in {result.run: result for result in self.ranked}.items()
         ]
-        note = f"The embedder is frozen, and runs once for each {self.headline.item}."
+        frozen = "embedder" if "embedder" in rows[0] else "backbone"
+        note = f"The {frozen} is frozen, and runs once for each {self.headline.item}."
         return Table("parameters", "Parameters", note, rows, list(rows[0]))
 
 

@@ -18,7 +18,7 @@ from damageseg import files
 MAX_LABEL = 32
 MAX_ANNOTATED_CLASSES = 20
 MAX_MARKED_POINTS = 40
-SCORE_PANELS = ("Validation", "IoU by class", "F1 by class")
+SCORE_PANELS = ("Validation", "IoU by class", "AP by class", "F1 by class")
 
 
 @contextmanager
@@ -87,6 +87,8 @@ def _place(column: str) -> tuple[str, str] | None:
             return "Learning rate", column
         case ["val", "iou", name]:
             return "IoU by class", name
+        case ["val", "ap", name]:
+            return "AP by class", name
         case ["val", "f1", name]:
             return "F1 by class", name
         case ["val", "loss"]:

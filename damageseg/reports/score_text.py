@@ -2,20 +2,21 @@
 
 from typing import Any
 
+from damageseg.errors import counted
+from damageseg.reports.tables import aligned
+
 
 def score_text(metrics: dict[str, Any]) -> str:
-    classes = metrics["classes"]
-    width, columns = max(map(len, classes)), list(next(iter(classes.values())))
-    lines = [f"{'':<{width}}" + "".join(f"{column:>11}" for column in columns)]
-    lines += [
-        f"{name:<{width}}" + "".join(f"{figure(value):>11}" for value in scores.values())
-        for name, scores in classes.items()
+    classes = list(metrics["classes"].items())[metrics["task"] == "boxes" :]  # no box is of the background
+    rows = [[name, *map(figure, scores.values())] for name, scores in classes]
+    unit = "tile" if "tiles" in metrics else "photo"
+    lines = [
+        aligned([["", *classes[0][1]], *rows]),
+        f"{metrics['split']}, {counted(len(metrics[f'{unit}s']), unit)}: {_headline(metrics)}",
     ]
-    unit = "tiles" if "tiles" in metrics else "photos"
-    lines.append(f"{metrics['split']}, {len(metrics[unit])} {unit}: {_headline(metrics)}")
     for number, (name, scores) in enumerate(metrics.get("disasters", {}).items(), 1):
         buildings = sum(each["count"] for each in scores["classes"].values())
-        lines.append(f"  disaster-{number}, {name}, {buildings} buildings: {_headline(scores)}")
+        lines.append(f"  disaster-{number}, {name}, {counted(buildings, 'building')}: {_headline(scores)}")
     counts = metrics["buildings"] if metrics["task"] == "footprints" else None
     if counts:
         lines.append(
@@ -35,7 +36,7 @@ def score_text(metrics: dict[str, Any]) -> str:
         )
     if (alarms := metrics.get("false_alarms")) and alarms["share_called_damage"] is not None:
         lines.append(
-            f"In the {alarms['undamaged_photos']} photos with no damage, "
+            f"In the {counted(alarms['undamaged_photos'], 'photo')} with no damage, "
             f"{alarms['share_called_damage']:.2%} of the pixels were called damage."
         )
     return "\n".join(lines)
