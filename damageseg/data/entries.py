@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from damageseg.classes import Scheme
-from damageseg.data.cache import cached, load
-from damageseg.errors import UserError, bullets
+from damageseg.data.cache import cached, load, unusable
+from damageseg.errors import UserError
 from damageseg.files import file_digest
 from damageseg.formats.paint import paint
 from damageseg.formats.photos import Size
@@ -45,7 +43,7 @@ def cache_photos(
         attempts = ahead(partial(attempt, split), samples, photo_threads())
         outcomes[split] = list(progress(attempts, f"Reading {split} photos", len(samples)))
     if bad := [*problems, *(each for split in outcomes.values() for each in split if isinstance(each, str))]:
-        raise UserError(f"Some files of the dataset cannot be used. Mend or remove them:{bullets(bad)}")
+        raise unusable(bad)
     return {
         split: [each for each in entries if isinstance(each, Entry)] for split, entries in outcomes.items()
     }
@@ -63,13 +61,6 @@ def _cache_photo(sample: Sample, scheme: Scheme, settings: Settings, scored: boo
     return Entry(sample, size, pixels, cached("masks", mask_key, lambda: paint(sample, scheme, mask_size)))
 
 
-def with_embeddings(entries: list[Entry], embed: Embed, rank: int, ranks: int) -> list[Entry]:
-    """Each rank starts at another place, so that together they embed every photo once."""
-
-    def embedded(entry: Entry) -> Entry:
-        key = (entry.pixels.stem, embed.embedder.fingerprint, embed.runtime.precision)
-        return replace(entry, context=cached("embeddings", key, lambda: embed(load(entry.pixels))))
-
-    order = np.roll(range(len(entries)), -(len(entries) * rank // ranks))
-    done = {index: embedded(entries[index]) for index in progress(order, "Embedding")}
-    return [done[index] for index in range(len(entries))]
+def embedded(embed: Embed, entry: Entry) -> Entry:
+    key = (entry.pixels.stem, embed.embedder.fingerprint, embed.runtime.precision)
+    return replace(entry, context=cached("embeddings", key, lambda: embed(load(entry.pixels))))

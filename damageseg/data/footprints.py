@@ -1,6 +1,5 @@
 """The DataModule for tiles with building masks. It brings every tile to one ground resolution."""
 
-import logging
 import math
 import statistics
 from collections.abc import Sequence
@@ -8,26 +7,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from damageseg.data.base import SPLITS, check_range
-from damageseg.data.cache import cache_need
-from damageseg.data.datasets import TrainingWindows
+from damageseg.data.base import check_range
 from damageseg.data.entries import Entry
+from damageseg.data.masks import MaskData
 from damageseg.data.overhead import TileWindows, TokenTileWindows
-from damageseg.data.segmentation import SegmentationData
 from damageseg.data.tile_views import TileViews, in_pieces, pieces_of
 from damageseg.data.views import plan_views, with_views
-from damageseg.errors import UserError
+from damageseg.errors import UserError, counted
 from damageseg.formats.labelled import Labelled
+from damageseg.formats.photos import Size
 from damageseg.formats.sample import Sample
 from damageseg.inference.settings import Settings
-
-log = logging.getLogger(__name__)
 
 WINDOW_TOKENS = 37  # along the side of what is embedded at once; attention's cost grows with it
 OWN_ATTRIBUTES = "classification.csv"  # SegFVG's
 
 
-class FootprintData(SegmentationData):
+class FootprintData(MaskData):
+    smaller = "a coarser --data.resolution"
+
     def __init__(
         self,
         root: str | list[str] = "data",
@@ -68,26 +66,16 @@ class FootprintData(SegmentationData):
             workers: Loader processes; by default the cores that training leaves free.
         """
         super().__init__(
-            root=root,
-            classes=classes,
-            empty=empty,
-            group_by=group_by,
-            split_seed=split_seed,
-            embedder=embedder,
-            token_depths=token_depths,
-            views=views,
-            window=window,
-            stride=stride,
-            batch_size=batch_size,
-            device_batch=device_batch,
-            workers=workers,
+            *(root, classes, empty, group_by, split_seed, embedder, token_depths, views),
+            *(batch_size, device_batch, workers),
         )
         check_range("data.resolution", 1 if resolution is None else resolution, 0.001, 1000)
         check_range("data.finest", finest, 0.001, coarsest)
         self.resolution, self.finest, self.coarsest = resolution, finest, coarsest
+        self.training_settings = Settings(window, stride, min_side=window, max_side=0)
 
-    def _read(self) -> Labelled:
-        labelled = super()._read()
+    def read_labelled(self) -> Labelled:
+        labelled = super().read_labelled()
         if len(labelled.scheme) != 2:
             raise UserError(
                 f"Footprints have two classes, and --data.classes {self.classes} gives "
@@ -95,7 +83,7 @@ class FootprintData(SegmentationData):
             )
         return labelled
 
-    def _learned_settings(self) -> Settings:
+    def learned_settings(self) -> Settings:
         stated = [sample.resolution for sample in self.labelled.splits["train"] if sample.resolution]
         earlier = self.earlier.settings if self.earlier else None
         resolution = self.resolution or (earlier.resolution if earlier else None)
@@ -109,7 +97,7 @@ class FootprintData(SegmentationData):
             )
         else:
             zoom = (earlier.zoom if earlier else None) or 1.0
-        settings = replace(self.training_settings, max_side=0, resolution=resolution, zoom=zoom)
+        settings = replace(self.training_settings, resolution=resolution, zoom=zoom)
         window = max(WINDOW_TOKENS * self.patch, settings.window)
         return replace(settings, window=window, stride=window * 7 // 8) if self.patch else settings
 
@@ -118,38 +106,23 @@ class FootprintData(SegmentationData):
         scale = {name: getattr(self.settings, name) for name in ("max_side", "resolution", "zoom")}
         self.training_settings = replace(self.training_settings, **scale)
 
-    def setup(self, stage: str) -> None:
-        if stage in SPLITS and not self.entries:
-            self.read(stage)
-            remedy = "Use fewer tiles" + " or a coarser --data.resolution" * (not self.trained)
-            need = cache_need(sum(map(self._cache_bytes, SPLITS[stage])), remedy)
-            if stage == "fit":
-                log.info("The tiles take %s.", need)
-        super().setup(stage)
-
-    def _cache_bytes(self, split: str) -> int:
-        samples = self.labelled.splits[split]
-        sizes = [self.settings.working_size(sample.size, sample.resolution) for sample in samples]
-        pixels = sum(map(math.prod, sizes))
-        if split != "train":  # a mask to score against keeps its own size
-            return 3 * pixels + sum(math.prod(sample.size) for sample in samples)
-        if not (self.embedder and self.patch and samples):
-            return 4 * pixels
+    def view_bytes(self, sizes: list[Size]) -> int:
+        assert self.embedder
         pieces = sum(math.prod(piece) for size in sizes for *_, piece in pieces_of(size, self.settings))
-        return 4 * pixels + plan_views(pieces, self.views, self.embedder, TileViews.most)[1]
+        return plan_views(pieces, self.views, self.embedder, TileViews.most)[1]
 
-    def _embedded(self, entries: dict[str, list[Entry]]) -> dict[str, list[Entry]]:
+    def with_context(self, entries: dict[str, list[Entry]]) -> dict[str, list[Entry]]:
         """Scored tiles are embedded window by window, as `predict` does it."""
         if not (self.embedder and "train" in entries):
             return entries
         pieces = in_pieces(entries["train"], self.settings)
         views = with_views(pieces, self.views, self.embedder, TileViews(pieces))
-        return entries | self._with_embeddings({"train": views})
+        return entries | self.embedded({"train": views})
 
-    def _windows(self, entries: list[Entry]) -> TrainingWindows:
-        return (TokenTileWindows if self.patch else TileWindows)(entries, self.training_settings)
+    def prepare_training(self, entries: list[Entry]) -> None:
+        self.training = (TokenTileWindows if self.patch else TileWindows)(entries, self.training_settings)
 
-    def _attribute_table(self, samples: Sequence[Sample]) -> Path | None:
+    def attribute_table(self, samples: Sequence[Sample]) -> Path | None:
         """A root may be a zip, or a part of its dataset, and a 16-bit tile is read from the cache."""
         folders = dict.fromkeys([*self.roots, *(sample.photo.parent.parent for sample in samples)])
         return next((table for folder in folders if (table := folder / OWN_ATTRIBUTES).is_file()), None)
@@ -161,5 +134,5 @@ class FootprintData(SegmentationData):
             return f"{text}seen as they are. They state no ground resolution, so `predict` cannot match it."
         text += f"seen at {resolution:g} m a pixel (--data.resolution)."
         if unstated := sum(not sample.resolution for sample in splits["train"] + splits["val"]):
-            text += f" {unstated} state no resolution, and are taken to be like the others."
+            text += f" Taken to be like the others, since they state none: {counted(unstated, 'tile')}."
         return text

@@ -1,5 +1,6 @@
 """What `--data.root` names for grades: xBD folders, and vector layers over a team's own imagery."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ from damageseg.files import file_digest
 from damageseg.formats.alignment import ImagePair
 from damageseg.formats.buildings import Building
 from damageseg.formats.outlines import Outlines
-from damageseg.formats.photos import read_photo
+from damageseg.formats.photos import photo_size, read_photo
 from damageseg.formats.xbd import Tile, find_tiles
 from damageseg.inference.crops import Framing
 from damageseg.progress import progress
@@ -98,7 +99,17 @@ class Sources:
         self.skipped["with no outline"] += len(tile.buildings) - len(buildings)
         split = tile.split if tile.split in UNTRAINED else None
         resolution, decode = tile.resolution or XBD_RESOLUTION, partial(_decode, paths)
-        return Site(tile.name, content[0], tile.disaster, split, buildings, resolution, content, decode)
+        nbytes = len(paths) * _decoded_bytes(tile.after)
+        return Site(
+            tile.name, content[0], tile.disaster, split, buildings, resolution, content, decode, nbytes
+        )
+
+
+def _decoded_bytes(path: Path) -> int:
+    try:
+        return 4 * math.prod(photo_size(path))
+    except UserError:  # it is listed with the other bad files when they are decoded
+        return 0
 
 
 def _decode(paths: list[Path]) -> np.ndarray:

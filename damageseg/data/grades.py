@@ -1,20 +1,20 @@
 """The DataModule for buildings with damage grades."""
 
 import logging
-import shlex
 from collections import Counter
 from dataclasses import asdict, replace
 
 import numpy as np
 
 from damageseg.classes import IGNORE, label_key
-from damageseg.data.base import check_range
+from damageseg.data.base import SPLITS, check_range
+from damageseg.data.cache import cache_need
 from damageseg.data.classification import Balance, ClassificationData
 from damageseg.data.items import Group
 from damageseg.data.sites import Site, SiteGroup
-from damageseg.errors import UserError, require
+from damageseg.errors import UserError, quoted, require
+from damageseg.formats import schemes
 from damageseg.formats.grade_schemes import grade_scheme
-from damageseg.formats.schemes import quoted, unknown_labels
 from damageseg.inference.crops import MAX_EXTENT, Framing
 from damageseg.runs.folder import Run
 
@@ -109,6 +109,15 @@ class GradesData(ClassificationData):
             log.info("Skipped buildings: %s.", ", ".join(f"{n} {why}" for why, n in skipped.most_common()))
         return self._declared(groups)
 
+    def setup(self, stage: str) -> None:
+        if stage in SPLITS and not self.entries:
+            self.read(stage)
+            if not self.embedder:  # a frozen backbone's features are small
+                groups = (group for split in SPLITS[stage] for group in self.splits[split])
+                size = sum(group.site.nbytes for group in groups if isinstance(group, SiteGroup))
+                cache_need(size, "Use fewer tiles or a frozen backbone, as grades_fast.yaml has")
+        super().setup(stage)
+
     def _framing(self, resolution: float, lacking: str | None) -> Framing:
         if model := self.trained or self.earlier:
             framing = Framing(**model.inputs)
@@ -123,10 +132,11 @@ class GradesData(ClassificationData):
     def _groups(self, sites: list[Site], skipped: Counter[str]) -> list[SiteGroup]:
         ids = self.scheme.label_ids | {"": IGNORE}
         grades = {building.grade for site in sites for building in site.buildings if building.grade}
-        if unknown := unknown_labels(self.scheme, grades):
+        if unknown := schemes.unknown_labels(self.scheme, grades):
             raise UserError(
-                f"{', '.join(map(str, self.roots))} has grades that are in no class: {quoted(unknown[:20])}. "
-                f"Use {quoted(self.scheme.names)}, or map yours in a file for --data.classes."
+                f"{', '.join(map(str, self.roots))} has grades that are in no class: "
+                f"{schemes.quoted(unknown[:20])}. Use {schemes.quoted(self.scheme.names)}, "
+                "or map yours in a file for --data.classes."
             )
         groups = []
         for site in sites:
@@ -167,6 +177,4 @@ class GradesData(ClassificationData):
 
     def next_command(self, run: Run) -> str:
         before = " --before BEFORE" if self.framing.before else ""
-        return (
-            f"damageseg grade AFTER{before} --footprints OUTLINES --ckpt_path {shlex.quote(str(run.folder))}"
-        )
+        return f"damageseg grade AFTER{before} --footprints OUTLINES --ckpt_path {quoted(run.folder)}"

@@ -12,12 +12,12 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from damageseg.data.cache import cached, load
+from damageseg.data.cache import cache_need, cached, load
 from damageseg.data.sites import Site, stacked
 from damageseg.errors import UserError
 from damageseg.files import digest, file_digest
 from damageseg.formats.alignment import ImagePair
-from damageseg.formats.buildings import Building, Scene
+from damageseg.formats.buildings import Building
 from damageseg.formats.grids import WGS84
 from damageseg.formats.outlines import Outlines, read_outlines
 from damageseg.formats.registration import METRES_A_DEGREE
@@ -33,12 +33,12 @@ def read_graded(layers: Sequence[Path], column: str, skipped: Counter[str]) -> O
     rows = []
     for layer in layers:
         outlines = read_outlines(layer).to_crs(WGS84)
-        if (grades := _texts(outlines, column)) is None:
+        if (grades := column_texts(outlines, column)) is None:
             raise UserError(
                 f"{layer} has no column called {column}. Name the one that holds the grades with "
                 f"--data.grade_column. It has: {', '.join(outlines.columns) or 'none'}."
             )
-        disasters = _texts(outlines, "disaster") or [""] * len(outlines)
+        disasters = column_texts(outlines, "disaster") or [""] * len(outlines)
         for row in zip(outlines.geometries, grades, disasters, strict=True):
             if row[1] and row[0].area:
                 rows.append(row)
@@ -54,7 +54,7 @@ def read_graded(layers: Sequence[Path], column: str, skipped: Counter[str]) -> O
     return graded[np.delete(np.arange(len(rows)), regraded)]
 
 
-def _texts(outlines: Outlines, column: str) -> list[str] | None:
+def column_texts(outlines: Outlines, column: str) -> list[str] | None:
     """A column, whatever the case of its name."""
     names = sorted((name for name in outlines.columns if name.lower() == column.lower()), key=column.__ne__)
     if not names:
@@ -78,18 +78,27 @@ def layer_sites(
             skipped["outside the imagery"] += 1
         else:
             squares[_square(centre, place_size)].append(row)
+    grades = graded.columns["grade"]
+    drawn = {
+        square: [Building.from_shape(placed.shapes[row], grades[row]) for row in rows]
+        for square, rows in sorted(squares.items())
+    }
+    reaches = (_reach(buildings, framing, placed.scene.resolution) for buildings in drawn.values())
+    area = sum(int(np.prod(end - corner)) for corner, end in reaches)
+    cache_need(4 * area * (1 + framing.before), "Use fewer buildings or a coarser --data.resolution")
     first = Path(pair.after.files[0].path)
     imagery = file_digest(first)  # keeps the digests in metrics.json from telling where a square is
-    for number, (square, rows) in enumerate(sorted(squares.items()), 1):
-        buildings = [Building.from_shape(placed.shapes[row], graded.columns["grade"][row]) for row in rows]
+    for number, (square, buildings) in enumerate(drawn.items(), 1):
         hidden = [obstacle(placed.scene, building, framing.before) for building in buildings]
         skipped.update(filter(None, hidden))
         if seen := [building for building, why in zip(buildings, hidden, strict=True) if not why]:
-            corner, pixels = _surroundings(placed.scene, seen, framing)
+            corner, end = _reach(seen, framing, placed.scene.resolution)
+            columns, rows = map(slice, corner.tolist(), end.tolist())
+            pixels = stacked(*(read(rows, columns) for read in framing.readers(placed.scene)))
             content = file_digest(pixels.tobytes()), pixels.shape
             path = cached("groups", content, pixels.view)
             moved = [replace(each, rings=tuple(ring - corner for ring in each.rings)) for each in seen]
-            disaster = mode(graded.columns["disaster"][rows]) or first.stem
+            disaster = mode(graded.columns["disaster"][squares[square]]) or first.stem
             place = f"{place_size:g}{SQUARE}{digest(square)}"
             yield Site(
                 f"place-{number}",
@@ -100,6 +109,7 @@ def layer_sites(
                 placed.scene.resolution,
                 content,
                 partial(load, path),
+                pixels.nbytes,
                 place,
             )
 
@@ -119,9 +129,7 @@ def _square(point: np.ndarray, metres: float) -> tuple[int, int]:
     return row, math.floor(longitude * math.cos(math.radians(row * degrees)) / degrees)
 
 
-def _surroundings(scene: Scene, buildings: list[Building], framing: Framing) -> tuple[np.ndarray, np.ndarray]:
-    """The pixels that the buildings' crops can reach, and the x and y at which they start."""
-    windows = np.array([framing.window(building, scene.resolution) for building in buildings])
-    corner, (right, bottom) = windows[:, :2].min(0), (windows[:, :2] + windows[:, 2:]).max(0) + 1
-    around = slice(int(corner[1]) - 1, int(bottom)), slice(int(corner[0]) - 1, int(right))
-    return corner - 1, stacked(*(read(*around) for read in framing.readers(scene)))
+def _reach(buildings: list[Building], framing: Framing, resolution: float) -> tuple[np.ndarray, np.ndarray]:
+    """The x and y at which the pixels that the buildings' crops can reach start, and end."""
+    windows = np.array([framing.window(building, resolution) for building in buildings])
+    return windows[:, :2].min(0) - 1, (windows[:, :2] + windows[:, 2:]).max(0) + 1

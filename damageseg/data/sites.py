@@ -24,6 +24,7 @@ class Site:
     resolution: float
     content: Any  # a key for what `decode` gives
     decode: Callable[[], np.ndarray]  # [after and perhaps before, h, w, 4]: RGB, and whether it has data
+    nbytes: int  # of what `decode` gives
     square: str | None = None  # of the Earth, whatever imagery shows it
 
 

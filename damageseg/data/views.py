@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from damageseg.data.augment import seed_transforms
-from damageseg.data.cache import cache_need, cached, load
+from damageseg.data.cache import cached, load
 from damageseg.data.datasets import TrainingWindows, Window
 from damageseg.data.entries import Entry
 from damageseg.data.samplers import Draw
@@ -81,9 +81,8 @@ def plan_views(pixels: int, views: int | None, embedder: Embedder, most: int) ->
 
 def with_views(entries: list[Entry], views: int | None, embedder: Embedder, change: Views) -> list[Entry]:
     pixels = sum(entry.size[0] * entry.size[1] for entry in entries)
-    views, size = plan_views(pixels, views, embedder, change.most)
-    need = cache_need(size, "Use fewer photos or --data.views")
-    log.info("Views of each training photo: %d. With their tokens they take %s.", views, need)
+    views, _ = plan_views(pixels, views, embedder, change.most)
+    log.info("Views of each training photo: %d.", views)
     pairs = list(product(entries, range(views)))
     made = ahead(lambda pair: _view(change, *pair), pairs, photo_threads())
     return list(progress(made, "Making views", len(pairs)))

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from damageseg.formats.photos import Size, resize
 from damageseg.models.embedder import Embedder
 from damageseg.models.network import Network
-from damageseg.models.runtime import CPU_BATCH_PIXELS, Runtime, unit_pixels  # noqa: F401
+from damageseg.models.runtime import Runtime, unit_pixels
 
 
 class EmbeddingGraph(nn.Module):

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from damageseg.data.datasets import ScoredPhoto, Window
-from damageseg.data.segmentation import SegmentationData
+from damageseg.data.masks import MaskData
 from damageseg.errors import UserError
 from damageseg.formats.schemes import with_damage
 from damageseg.inference.prediction import Prediction
@@ -70,20 +70,20 @@ class Segmentation(TaskModule):
         self.model = model
         self.network = model.network.to(memory_format=torch.channels_last)
 
-    def restore(self, run: Run, data: SegmentationData, checkpoint: Path | None = None) -> None:
+    def restore(self, run: Run, data: MaskData, checkpoint: Path | None = None) -> None:
         self.adopt(SegmentationModel.load(run, checkpoint))
         data.trained = self.model
 
-    def start_from(self, run: Run, data: SegmentationData) -> None:
+    def start_from(self, run: Run, data: MaskData) -> None:
         data.earlier = SegmentationModel.load(run)
 
     def override(
-        self, max_side: int | None, stride: int | None, superpixels: bool | None, data: SegmentationData
+        self, max_side: int | None, stride: int | None, superpixels: bool | None, data: MaskData
     ) -> None:
         self.model.settings = self.model.settings.override(max_side, stride, superpixels)
         self.model.scheme, self.model.batch = with_damage(self.model.scheme, data.damage), data.device_batch
 
-    def build(self, data: SegmentationData) -> None:
+    def build(self, data: MaskData) -> None:
         if data.earlier:
             network = _carried_over(data.earlier, data.scheme.names)
         else:
@@ -166,10 +166,7 @@ class Segmentation(TaskModule):
         self.model.settings = replace(self.model.settings, superpixels=self.metrics["superpixels"])
         return {"superpixels": self.metrics["superpixels"]}
 
-    def describe(self) -> dict[str, Any]:
-        return self.model.describe()
-
-    def recipe(self, data: SegmentationData) -> dict[str, Any]:
+    def recipe(self, data: MaskData) -> dict[str, Any]:
         description, embedder = self.network.describe(), self.model.embedder
         frozen = sum(parameter.numel() for parameter in embedder.parameters()) if embedder else 0
         return {
@@ -178,7 +175,7 @@ class Segmentation(TaskModule):
             "embedder": embedder.name if embedder else None,
             "classes": len(self.model.scheme),
             "position": description["position"],
-            **{name: getattr(data, name) for name in ("copy_paste", "rare_windows", "class_weights")},
+            **data.recipe(),
             "parameters": self.network.parameter_counts() | {"embedder": frozen},
         }
 

@@ -138,7 +138,7 @@ def test_fast_recipe_takes_tiles_larger_and_smaller_than_its_windows(tiles, tiny
         *("--data.embedder", tiny_configs / "dinov2", "--data.window", 56, "--data.stride", 56),
         *("--data.views", 3, "--trainer.max_epochs", 3, "--trainer.precision", "32-true"),
     ).output
-    assert "seen at 0.3 m a pixel" in output and "1 state no resolution" in output
+    assert "seen at 0.3 m a pixel" in output and "state none: 1 tile." in output
     assert read_metrics(run)["building_iou"] > 0.8
 
 

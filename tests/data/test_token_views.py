@@ -45,7 +45,7 @@ def test_a_window_takes_the_tokens_of_its_own_pixels(data):
 def test_the_cache_size_is_stated_beforehand(fit, tmp_path, monkeypatch):
     monkeypatch.setenv("DAMAGESEG_CACHE", str(tmp_path / "cache"))
     output = fit(tmp_path / "run", "--trainer.max_steps", 1, config="tiny_fast.yaml").output
-    stated = float(output.partition("they take ")[2].partition(" MB")[0])
+    stated = float(output.partition("data takes ")[2].partition(" MB")[0])
     used = float(cli("cache").output.partition("In all ")[2].partition(" MB")[0])
     assert stated == pytest.approx(used, rel=0.15)
 
