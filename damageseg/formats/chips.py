@@ -11,7 +11,7 @@ from rasterio.windows import Window
 
 from damageseg.errors import UserError
 from damageseg.files import atomic, cache_folder, digest, file_digest
-from damageseg.formats.grids import Grid, is_on_earth
+from damageseg.formats.grids import Grid
 from damageseg.formats.mosaics import Reader
 from damageseg.formats.photos import MAX_PIXELS, open_photo
 from damageseg.formats.rasters import Raster, reading, shared_limits
@@ -34,7 +34,7 @@ def as_chips(samples: Sequence[Sample]) -> list[Sample | str]:
         bands = raster.bands
         try:
             photo = sample.photo if _is_photo(raster) else _converted(raster, limits)
-            resolution = raster.grid.resolution if is_placed(raster.grid) else sample.resolution
+            resolution = raster.grid.resolution if raster.grid.is_placed else sample.resolution
         except UserError as error:
             return str(error)
         has_gaps = bands.masked or bands.alpha or bands.palette or "float" in bands.dtype
@@ -44,10 +44,6 @@ def as_chips(samples: Sequence[Sample]) -> list[Sample | str]:
 
     with ThreadPoolExecutor(4) as pool:
         return list(pool.map(finished, samples, opened))
-
-
-def is_placed(grid: Grid) -> bool:
-    return is_on_earth(grid.crs) and not grid.transform.is_identity
 
 
 def _open(sample: Sample) -> Raster | str:
@@ -90,10 +86,9 @@ def write_chip(
 ) -> None:
     """A lossless GeoTIFF of uint8 RGB, or of one band."""
     bands = np.moveaxis(np.atleast_3d(pixels), 2, 0)
-    place = {"crs": grid.crs, "transform": grid.transform, "width": grid.width, "height": grid.height}
     layout = {"count": len(bands), "dtype": "uint8", "compress": "deflate", "predictor": 2, "zlevel": 1}
     with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True), rasterio.MemoryFile() as memory:
-        with memory.open(driver="GTiff", nodata=nodata, **place, **layout) as file:
+        with memory.open(driver="GTiff", nodata=nodata, **grid.profile, **layout) as file:
             file.write(bands)
             if valid is not None and not valid.all():
                 file.write_mask(valid)

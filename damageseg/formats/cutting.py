@@ -1,5 +1,6 @@
 """From imagery and outlines to tiles with masks."""
 
+import logging
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,14 +9,19 @@ from itertools import pairwise
 import numpy as np
 import shapely
 from rasterio.features import rasterize
+from scipy.spatial import KDTree
 
 from damageseg.classes import IGNORE
-from damageseg.errors import UserError
-from damageseg.formats.grids import WGS84, Grid, reprojected, touching_groups
+from damageseg.errors import UserError, counted
+from damageseg.formats.grids import METRES_A_DEGREE, WGS84, Grid, reprojected, touching_groups
 from damageseg.formats.imagery import Imagery
 from damageseg.formats.nodata import black_fill
 from damageseg.formats.outlines import Outlines
 
+log = logging.getLogger(__name__)
+
+MIN_REACH = 150  # metres
+NEIGHBOURS, STRAYS_TOGETHER = 10, 3
 TOUCHING_DEGREES = 2e-7  # 2 cm: rounded coordinates leave such gaps between the parts of one building
 EDGE_DEGREES = 0.01  # a longer edge would bend in another CRS
 MAX_TILES = 1_000_000
@@ -30,8 +36,29 @@ def merged(outlines: Outlines) -> Outlines:
 
 
 def extent(outlines: Outlines) -> Outlines:
-    box = shapely.box(*shapely.total_bounds(outlines.geometries[shapely.area(outlines.geometries) > 0]))
-    return Outlines(np.array([box.segmentize(box.length / 256)]), crs=outlines.crs)
+    """The land that they map: their box without strays, and of that only what lies near one of them.
+
+    Elsewhere there may be buildings that nobody drew, which would be learned as empty land.
+    """
+    drawn = outlines[shapely.area(outlines.geometries) > 0]
+    bounds = shapely.bounds(drawn.to_crs(WGS84).geometries)
+    metres = METRES_A_DEGREE * np.array([math.cos(math.radians(np.median(bounds[:, 1]))), 1] * 2)
+    bounds, last = bounds * metres, min(NEIGHBOURS, len(drawn) // 2)
+    centres = (bounds[:, :2] + bounds[:, 2:]) / 2
+    few, many = KDTree(centres).query(centres, [min(STRAYS_TOGETHER, last) + 1, last + 1])[0].T
+    reach = max(MIN_REACH, 3 * np.median(many))  # farms lie farther apart than a town's houses
+
+    box = shapely.box(*shapely.total_bounds(drawn.geometries[few <= reach]))
+    box = reprojected(box.segmentize(box.length / 256), drawn.crs, WGS84)
+    cells = np.unique(np.floor(bounds / reach), axis=0) + np.array([-1, -1, 2, 2])
+    mapped = box & shapely.union_all(shapely.box(*(cells * reach / metres).T))
+    if strays := int((~shapely.intersects(box, shapely.points(centres / metres[:2]))).sum()):
+        log.info("Left out %s far from all others. --aoi says what is mapped.", counted(strays, "outline"))
+    if (share := 1 - mapped.area / box.area) > 0.01:
+        log.info(
+            "Left out %.0f%% of the outlines' extent, far from any. --aoi says what is mapped.", 100 * share
+        )
+    return Outlines(np.array([mapped]))
 
 
 def on_earth(outlines: Outlines) -> shapely.Geometry:

@@ -16,6 +16,7 @@ from damageseg.errors import UserError
 
 WGS84, EQUAL_AREA = CRS.from_epsg(4326), CRS.from_epsg(6933)
 EQUATOR_RADIUS, ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669437999014  # of WGS 84
+METRES_A_DEGREE = 111_320
 EDGE_POINTS = 8  # straight edges bend in another CRS
 ALIGNED_PIXELS = 0.01
 SAME_SIZE = 0.02  # pixels this close to the size wanted are not worth the blur of resampling
@@ -70,14 +71,25 @@ class Grid:
         """Metres across and down a pixel, at the centre."""
         pixels = np.array([[0, 0], [1, 0], [0, 1]]) + np.array([self.width, self.height]) / 2
         degrees = moved(applied(self.transform, pixels), self.crs, WGS84)
-        if abs(degrees[0, 1]) > 90:
+        if not abs(degrees[0, 1]) <= 90:
             raise UserError(f"A latitude of {degrees[0, 1]:.8g} is not on Earth. Declare the true CRS.")
         latitude = math.radians(degrees[0, 1])
         flattened = 1 - ECCENTRICITY_SQUARED * math.sin(latitude) ** 2
         radii = np.array([math.cos(latitude), (1 - ECCENTRICITY_SQUARED) / flattened]) / math.sqrt(flattened)
         steps = np.radians((degrees[1:] - degrees[0] + 180) % 360 - 180) * radii * EQUATOR_RADIUS
         across, down = np.hypot(*steps.T).tolist()
+        if not (across > 0 and down > 0):
+            raise UserError("Its pixels have no size on the ground. Declare the true CRS and pixel size.")
         return across, down
+
+    @property
+    def is_placed(self) -> bool:
+        return is_on_earth(self.crs) and not self.transform.is_identity
+
+    @property
+    def profile(self) -> dict[str, Any]:
+        """As rasterio's writers take it."""
+        return {"crs": self.crs, "transform": self.transform, "width": self.width, "height": self.height}
 
     @property
     def resolution(self) -> float:

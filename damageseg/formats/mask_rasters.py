@@ -19,7 +19,7 @@ BLOCK = 256
 
 
 def grid_profile(grid: Grid) -> dict[str, Any]:
-    return {"crs": grid.crs, "transform": grid.transform, "width": grid.width, "height": grid.height}
+    return grid.profile
 
 
 def create_raster(path: Path, grid: Grid, nodata: int | None = None) -> DatasetWriter:
@@ -27,7 +27,7 @@ def create_raster(path: Path, grid: Grid, nodata: int | None = None) -> DatasetW
     layout = {"tiled": True, "blockxsize": BLOCK, "blockysize": BLOCK, "bigtiff": "if_safer"}
     packing = {"compress": "zstd", "zstd_level": 1}
     content = {"count": 1, "dtype": "uint8", "nodata": nodata}
-    return rasterio.open(path, "w", "GTiff", **content, **grid_profile(grid), **layout, **packing)
+    return rasterio.open(path, "w", "GTiff", **content, **grid.profile, **layout, **packing)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import shapely
 
-from damageseg.formats.grids import WGS84, Grid, applied, moved
+from damageseg.formats.grids import METRES_A_DEGREE, WGS84, Grid, applied, moved
 from damageseg.formats.imagery import Imagery
 from damageseg.formats.matching import MAX_SHIFT, Matcher
 
@@ -16,7 +16,6 @@ log = logging.getLogger(__name__)
 
 MATCHING_RESOLUTION = 1.0  # finer detail does not outlast a disaster
 NAMED_FILES = 5
-METRES_A_DEGREE = 111_320
 
 
 @dataclass(frozen=True)
