@@ -71,7 +71,7 @@ class KeepCheckpoints(Checkpoint):
             trainer.save_checkpoint(self.run.best, weights_only=True)
         loss = trainer.callback_metrics["train/loss"]
         done = f"Epoch {trainer.current_epoch + 1}/{trainer.max_epochs}"
-        if trainer.max_epochs == -1 and trainer.max_steps > 0:
+        if 0 < trainer.max_steps == trainer.estimated_stepping_batches:
             done = f"Step {trainer.global_step}/{trainer.max_steps}"
         line = f"{done}: loss {loss:.3f}"
         if self.score is not None:

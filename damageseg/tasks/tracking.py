@@ -2,8 +2,7 @@
 
 import logging
 import os
-import shlex
-import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ import numpy as np
 from lightning.pytorch.loggers import WandbLogger
 
 from damageseg import files
-from damageseg.errors import UserError
+from damageseg.errors import UserError, quoted
 
 if TYPE_CHECKING:
     import wandb
@@ -150,7 +149,7 @@ def start_tracking(
     }
     if resume and identity_file.exists():
         stored = files.read_versioned(identity_file, IDENTITY_FORMAT)
-        identity = {key: stored[key] for key in identity}
+        identity = {key: stored.get(key, value) for key, value in identity.items()}
     settings = {
         **PRIVATE,
         **identity,
@@ -186,7 +185,6 @@ def _start_online(settings: dict[str, Any], config: dict[str, Any]) -> "wandb.Ru
 
 
 def _sync_command(arguments: Sequence[object]) -> str:
-    command = ["wandb", "sync", *map(str, arguments)]
-    if os.name == "nt":  # its two shells share no way to set a variable
-        return subprocess.list2cmdline(command)
-    return f"WANDB_PROGRAM=damageseg {shlex.join(command)}"  # else it uploads where wandb is installed
+    """Without the variable it uploads where wandb is installed. On Windows this is for PowerShell."""
+    variable = "$env:WANDB_PROGRAM='damageseg';" if sys.platform == "win32" else "WANDB_PROGRAM=damageseg"
+    return f"{variable} {quoted('wandb', 'sync', *arguments)}"

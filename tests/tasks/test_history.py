@@ -1,9 +1,12 @@
 import csv
+from unittest.mock import Mock
 
+import pytest
 import torch
 from lightning.pytorch import Trainer
 from lightning.pytorch.demos.boring_classes import BoringModel
 
+from damageseg.errors import UserError
 from damageseg.tasks.history import HistoryLogger
 
 
@@ -50,3 +53,20 @@ def test_a_trainer_logs_through_it(tmp_path):
     Trainer(accelerator="cpu", logger=history, max_steps=3, log_every_n_steps=1, **quiet).fit(Model())
     assert [row["train/loss"] for row in rows(history.path)] == ["0", "1", "2"]
     assert list(tmp_path.iterdir()) == [history.path]
+
+
+def test_rows_wait_while_another_program_locks_the_file(tmp_path, monkeypatch):
+    history = HistoryLogger(path := tmp_path / "metrics.csv")
+    history.log_metrics({"a": 1}, 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(type(path), "open", Mock(side_effect=PermissionError))
+        history.log_metrics({"b": 2}, 1)
+    history.finalize("success")
+    assert rows(path) == [{"step": "0", "a": "1"}, {"step": "1", "b": "2"}]
+
+
+def test_a_file_that_a_spreadsheet_saved_again_is_named_and_kept(tmp_path):
+    (path := tmp_path / "metrics.csv").write_text(text := "epoch;step;a\n0;1;0,5\n")
+    with pytest.raises(UserError, match="semicolons"):
+        HistoryLogger(path, keep_until_step=5)
+    assert path.read_text() == text
