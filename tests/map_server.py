@@ -1,10 +1,12 @@
 """A WMS and a WFS 2.0 on loopback, over `geo_makers.town`. Both put latitude first, as their standards do.
 
 It runs as a process, because pyogrio holds the GIL while GDAL waits. The path says how the WFS
-behaves: /pages, /ignores (STARTINDEX), /refuses (it), /undercounts, /uncounted, /twins, /silent or /breaks.
+behaves: /pages, /ignores (STARTINDEX), /refuses (it), /undercounts, /uncounted, /twins, /silent,
+/stamps or /breaks.
 """
 
 import io
+import itertools
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
@@ -16,6 +18,7 @@ from PIL import Image
 from rasterio.transform import from_bounds
 
 CAP = 25
+STAMPS = itertools.count()
 PIXELS, HOUSES = town()
 HOUSES = [in_crs(shape, "EPSG:4326") for shape in HOUSES]
 SRS = "urn:ogc:def:crs:EPSG::4326"
@@ -52,16 +55,17 @@ SCHEMA = f"""<xsd:schema {SPACES} targetNamespace="urn:town"><xsd:complexType na
 
 def member(number, habit):
     shape = HOUSES[0 if habit == "twins" and number == 40 else number]
+    value = next(STAMPS) if habit == "stamps" else number
     points = " ".join(f"{y!r} {x!r}" for x, y in shape.exterior.coords)
     return f"""<wfs:member><t:houses gml:id="houses.{number}"><t:shape><gml:Polygon srsName="{SRS}">
     <gml:exterior><gml:LinearRing><gml:posList>{points}</gml:posList></gml:LinearRing></gml:exterior>
-    </gml:Polygon></t:shape><t:number>{number}</t:number></t:houses></wfs:member>"""
+    </gml:Polygon></t:shape><t:number>{value}</t:number></t:houses></wfs:member>"""
 
 
 def features(query, habit):
     south, west, north, east = map(float, query.get("BBOX", "-90,-180,90,180").split(",")[:4])
     numbers = np.flatnonzero(shapely.intersects(HOUSES, shapely.box(west, south, east, north)))
-    start = 0 if habit in ("ignores", "silent") else int(query.get("STARTINDEX", 0))
+    start = 0 if habit in ("ignores", "silent", "stamps") else int(query.get("STARTINDEX", 0))
     if (start and habit == "refuses") or "FILTER" in query:
         return None
     page = [] if query.get("RESULTTYPE") == "hits" else numbers[start : start + CAP]

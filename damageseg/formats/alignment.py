@@ -9,18 +9,19 @@ import numpy as np
 import shapely
 from rasterio.crs import CRS
 
-from damageseg.errors import UserError
+from damageseg.errors import UserError, counted
 from damageseg.formats.blocks import by_blocks
 from damageseg.formats.buildings import Reader, Scene
 from damageseg.formats.grids import WGS84, Grid, reprojected
 from damageseg.formats.imagery import Imagery
 from damageseg.formats.outlines import Outlines
+from damageseg.formats.rasters import Raster
 from damageseg.formats.registration import Offsets, centre_of, register
 
 NEAR_DEGREES = 0.001  # more than the largest shift, up to 75° of latitude
 
 Move = Callable[[slice, slice], tuple[slice, slice]]  # from rows and columns to others
-Sources = Path | str | Sequence[Path | str]
+Sources = Path | str | Sequence[Path | str | Raster]
 
 
 @dataclass(frozen=True)
@@ -111,5 +112,5 @@ def _unwrapped(imagery: Imagery, degrees: np.ndarray) -> np.ndarray:
 
 def _where(imagery: Imagery) -> str:
     longitude, latitude = centre_of(imagery.grid)
-    others = f" with {len(imagery.files) - 1} more files" if len(imagery.files) > 1 else ""
+    others = f" with {counted(len(imagery.files) - 1, 'more file')}" if len(imagery.files) > 1 else ""
     return f"{imagery.files[0].shown}{others} (around latitude {latitude:.4f}, longitude {longitude:.4f})"

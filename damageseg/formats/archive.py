@@ -4,15 +4,16 @@ import re
 import shutil
 import zipfile
 import zlib
+from lzma import LZMAError
 from pathlib import Path
 
 from filelock import FileLock
 
 from damageseg.errors import UserError
 from damageseg.files import PARTIAL, cache_folder, file_digest
+from damageseg.formats.names import MAX_DEPTH
 
 MAX_FILES = 1_000_000
-MAX_DEPTH = 32
 MAX_UNPACKED_BYTES = 500 * 10**9
 # Photos hardly shrink in a zip and annotations shrink about tenfold, so only a bomb passes both of these.
 MAX_GROWTH, ALWAYS_ALLOWED_BYTES = 100, 256 * 10**6
@@ -32,7 +33,7 @@ def unpacked(path: Path) -> Path:
         raise UserError(
             f"{path} has file names that are not UTF-8. Unpack it yourself and give the folder."
         ) from error
-    except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, LZMAError) as error:
         raise UserError(
             f"{path} cannot be unpacked: {error}. Export it again, or unpack it yourself and give the folder."
         ) from error

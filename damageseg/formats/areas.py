@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from rasterio import Affine
 
-from damageseg.errors import UserError
+from damageseg.errors import UserError, counted
 from damageseg.formats.alignment import ImagePair
 from damageseg.formats.buildings import Building, Scene, array_reader
 from damageseg.formats.clouds import CloudMask, read_clouds
@@ -80,7 +80,8 @@ def _check_resolution(pair: ImagePair, resolution: float) -> list[str]:
 def _search(finder: Finder, imagery: Imagery) -> Outlines:
     found = _without_specks(traced := finder(imagery))
     specks = len(traced) - len(found)
-    log.info("Found %d buildings, and left out %d specks under %d m².", len(found), specks, MIN_FOUND_AREA)
+    counts = counted(len(found), "building"), counted(specks, "speck")
+    log.info("Found %s, and left out %s under %d m².", *counts, MIN_FOUND_AREA)
     return found
 
 

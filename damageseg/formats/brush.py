@@ -21,7 +21,7 @@ class Brush(Shape):
     def __post_init__(self) -> None:
         if min(self.width, self.height) < 0 or (self.runs < 0).any():
             raise ValueError("a brush mask has a negative size or run length")
-        if self.runs.sum() != self.width * self.height:
+        if self.runs.sum(dtype=float) != self.width * self.height:  # integers could wrap around
             raise ValueError(f"a brush mask's run lengths do not fill its {self.width} × {self.height} box")
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 from damageseg.errors import UserError
 from damageseg.formats.brush import Brush
 from damageseg.formats.names import File, folder_split, photo_name, split_named
+from damageseg.formats.photos import photo_size
 from damageseg.formats.sample import Dataset, Sample
 from damageseg.formats.shapes import Polygon, Shape, coordinates
 from damageseg.formats.tree import Tree
@@ -19,8 +20,11 @@ FIRST_KEYS = re.compile(rb'"(images|annotations|categories|licenses)"\s*:')
 def read(tree: Tree) -> Dataset | None:
     files = [file for file in tree.with_suffix(".json") if FIRST_KEYS.search(tree.head(file))]
     dataset, found = Dataset(), False
-    # Files of keypoints and captions repeat the photos of the instances.
-    for file in [file for file in files if file.name.startswith("instances")] or files:
+    # Beside the instances of a split, its other files repeat the photos: keypoints, captions, or a copy.
+    if covered := {_split(file) for file in files if file.name.startswith("instances")}:
+        kept = [f for f in files if f.name.startswith("instances") or _split(f) not in {None, *covered}]
+        dataset.skipped["other COCO files beside the instances"], files = len(files) - len(kept), kept
+    for file in files:
         document = tree.read_json(file)
         if isinstance(document, dict) and document.keys() >= {"images", "categories"}:
             found = True
@@ -28,6 +32,10 @@ def read(tree: Tree) -> Dataset | None:
                 _read_document(tree, file, document, dataset)
     dataset.lone_subset = len(files) == 1
     return dataset if found else None
+
+
+def _split(file: File) -> str | None:
+    return split_named(*re.split(r"[\W_]", file.stem)) or folder_split(file)
 
 
 def _read_document(tree: Tree, file: File, document: dict[str, Any], dataset: Dataset) -> None:
@@ -46,30 +54,18 @@ def _read_document(tree: Tree, file: File, document: dict[str, Any], dataset: Da
         )
 
     home = file.parent.parent if file.parent.name.lower() == "annotations" else file.parent
-    subset = file.stem.removeprefix("instances_")
-    split = split_named(*re.split(r"[\W_]", subset)) or folder_split(file)
+    subset, split = file.stem.removeprefix("instances_"), _split(file)
     folders = [home / "images" / subset, home / subset, home / "images", home, File()]
     for image in document["images"]:
         name = image["file_name"]
-        try:
-            with tree.reading(file, f"photo {name}"):
-                size = int(image["width"]), int(image["height"])
-                shapes = [_shape(annotation, labels, size) for annotation in annotations[str(image["id"])]]
+        with dataset.noting_problems(), tree.reading(file, f"photo {name}"):
             photo = tree.photo(name, folders, split, file)
-        except UserError as error:
-            dataset.problems.append(str(error))
-            continue
-        dataset.skipped["points"] += shapes.count(None)
-        regions = tuple(filter(None, shapes))
-        dataset.samples.append(
-            Sample(
-                photo_name(photo, subset),
-                tree.root / photo,
-                size,
-                regions,
-                split=split or folder_split(photo),
-            )
-        )
+            path, own = tree.root / photo, split or folder_split(photo)
+            size = (int(image["width"]), int(image["height"])) if image.get("width") else photo_size(path)
+            shapes = [_shape(annotation, labels, size) for annotation in annotations[str(image["id"])]]
+            dataset.skipped["points"] += shapes.count(None)
+            regions = tuple(filter(None, shapes))
+            dataset.samples.append(Sample(photo_name(photo, subset), path, size, regions, split=own))
 
 
 def _shape(annotation: dict[str, Any], labels: dict[str, str], size: tuple[int, int]) -> Shape | None:
@@ -84,7 +80,7 @@ def _shape(annotation: dict[str, Any], labels: dict[str, str], size: tuple[int, 
         return Brush(label, 0, runs, 0, 0, *size, by_column=True).trimmed()
     if outline and any(outline):
         return Polygon.through(label, 0, *(outline if isinstance(outline[0], list) else [outline]))
-    if annotation.get("keypoints"):
+    if any(annotation.get("keypoints") or ()):
         return None
     left, top, width, height = coordinates(annotation["bbox"])
     degrees = float(coordinates((annotation.get("attributes") or {}).get("rotation", 0)))  # CVAT's addition

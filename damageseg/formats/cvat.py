@@ -17,7 +17,7 @@ from damageseg.formats.tree import Tree
 MAX_NESTING = 32
 REGIONS = ("polygon", "box", "ellipse", "mask")
 NOT_REGIONS = {
-    "polyline": "lines",
+    "polyline": "polylines",
     "points": "points",
     "tag": "tags",
     "cuboid": "cuboids",
@@ -94,16 +94,13 @@ def _read_file(tree: Tree, file: File, dataset: Dataset) -> None:
         split = named or split_named(subset, file.stem)
         images = file.parent / "images"
         folders = [images / subset, images / file.stem, images, file.parent]
-        try:
+        with dataset.noting_problems():
             with tree.reading(file, f"photo {name}"):
                 size = int(image["@width"]), int(image["@height"])
                 shapes = _shapes(image.get("shape", []), dataset)
             photo = tree.photo(name, folders, split, file)
-        except UserError as error:
-            dataset.problems.append(str(error))
-            continue
-        split = split or folder_split(photo)
-        dataset.samples.append(Sample(name, tree.root / photo, size, shapes, split=split))
+            split = split or folder_split(photo)
+            dataset.samples.append(Sample(name, tree.root / photo, size, shapes, split=split))
 
 
 def _shapes(elements: list[tuple[str, dict[str, str]]], dataset: Dataset) -> tuple[Shape, ...]:

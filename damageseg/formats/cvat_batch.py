@@ -5,39 +5,45 @@ The photos lie at its root, because CVAT names a task's frames by their paths in
 
 import io
 import json
+import re
 import tempfile
 import zipfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from PIL import Image
 
 from damageseg.classes import Scheme
-from damageseg.files import atomic
+from damageseg.files import atomic, file_digest
 from damageseg.formats.cvat_writer import cvat_labels, write_annotations
 from damageseg.formats.photo_search import PhotoFile
 from damageseg.formats.photos import PHOTO_SUFFIXES, open_photo, photo_size, read_photo
 from damageseg.formats.regions import MaskShape
 
 QUALITY = 95
-MARK = b"damageseg batch"  # a JPEG comment, which CVAT hands back with the photo
+MARK = "damageseg batch of "  # and a digest: a JPEG comment, which CVAT hands back with the photo
 
 
 def batch_stem(name: str) -> str:
     """What a photo's name shares with that of its copy in a batch."""
-    path = PurePosixPath(name)
-    return batch_stem(str(path.with_suffix(""))) if path.suffix.lower() in PHOTO_SUFFIXES else name
+    first, *parts = name.split(".")
+    while parts and f".{parts[-1].lower()}" in PHOTO_SUFFIXES:
+        parts.pop()
+    return ".".join([first, *parts])
 
 
-def is_picked(photo: Path) -> bool:
+def original_of(photo: Path) -> str:
+    """The digest of the photo that it is a batch's copy of, if it is one."""
     with open_photo(photo) as image:
-        return image.info.get("comment") == MARK
+        match = re.search(f"{MARK}([0-9a-f]+)", str(image.info.get("comment")))
+    return match[1] if match else ""
 
 
 def batch_copy(path: Path) -> bytes:
     """The photo as an upright JPEG with no EXIF."""
-    Image.fromarray(read_photo(path).pixels).save(copy := io.BytesIO(), "JPEG", quality=QUALITY, comment=MARK)
+    image, comment = Image.fromarray(read_photo(path).pixels), MARK + (original_of(path) or file_digest(path))
+    image.save(copy := io.BytesIO(), "JPEG", quality=QUALITY, comment=comment)
     return copy.getvalue()
 
 

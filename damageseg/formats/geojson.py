@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from damageseg.errors import UserError
+from damageseg.errors import UserError, counted
 
 ONE_A_LINE = (".geojsonl", ".geojsons")
 SUFFIXES = (".geojson", ".json", *ONE_A_LINE)
@@ -28,8 +28,8 @@ def check_geojson(path: Path, shown: str) -> None:
         features = content["features"]
         if _is_one_page(content):
             raise UserError(
-                f"{shown} is one page of a service's answer, with {len(features):,} features, so buildings "
-                "are missing. Give the address of the WFS, or export the whole layer from QGIS."
+                f"{shown} is one page of a service's answer, with {counted(len(features), 'feature')}, so "
+                "buildings are missing. Give the address of the WFS, or export the whole layer from QGIS."
             )
         if content.get("type") != "FeatureCollection":  # such as Esri's JSON
             return

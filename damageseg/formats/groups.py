@@ -1,12 +1,13 @@
 """Which photos show the same building: told by their folders, or by the survey's own table."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from damageseg.errors import UserError
 from damageseg.formats.cvat_batch import batch_stem
+from damageseg.formats.names import split_named
 from damageseg.formats.photo_tables import PHOTO_HEADS, PhotoIndex, link, read_table
 
 BUILDING_HEADS = ("building", "buildingid", "buildingname", "group", "groupid")
@@ -60,3 +61,15 @@ def read_groups(group_by: str, names: Sequence[str]) -> Groups:
         {building: ["; ".join(filter(None, seen)) for seen in cells] for building, cells in values.items()},
         [name for name in names if name not in linked],
     )
+
+
+def split_groups(names: Sequence[str], group_by: str | None) -> list[Hashable]:
+    """The building of each photo of a dataset, or else its position: it is a group by itself."""
+    if not group_by:
+        return list(range(len(names)))
+    # A split's folder is no building.
+    paths = (name.partition("/") for name in names)
+    names = [rest if rest and split_named(top) else top + slash + rest for top, slash, rest in paths]
+    groups = read_groups(group_by, list(dict.fromkeys(names)))
+    alone = set(groups.alone)
+    return [index if name in alone else groups.building[name] for index, name in enumerate(names)]

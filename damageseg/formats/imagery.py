@@ -9,7 +9,6 @@ import numpy as np
 import shapely
 from rasterio.crs import CRS
 
-from damageseg.errors import UserError
 from damageseg.formats.geotags import MAP_SUFFIXES, is_georeferenced
 from damageseg.formats.grids import WGS84, Grid, touching_groups
 from damageseg.formats.mosaics import Mosaic, Reader, paste
@@ -97,10 +96,6 @@ class Imagery:
 
 def find_imagery(paths: Sequence[Path]) -> list[PhotoFile]:
     """The files that are named, and the maps in the folders. A folder's previews and photos are left out."""
-    if not all(path.exists() for path in paths):
-        raise UserError(
-            f"{next(p for p in paths if not p.exists())}: no such file or folder. Check the path."
-        )
     named = set(paths)
     # A VRT in a folder only repeats the files beside it.
     found = find_photos(paths, PHOTO_SUFFIXES | MAP_SUFFIXES - {".vrt"})

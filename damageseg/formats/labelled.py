@@ -1,26 +1,26 @@
 """Datasets in, a class scheme and three splits out."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from damageseg.classes import IGNORE, Scheme
+from damageseg.classes import Scheme
 from damageseg.errors import UserError, bullets
-from damageseg.formats.cvat_batch import is_picked
 from damageseg.formats.datasets import read_dataset
-from damageseg.formats.groups import read_groups
-from damageseg.formats.mask_values import value_label
-from damageseg.formats.masks import MaskFile, open_mask
-from damageseg.formats.merge import Entry, merge
-from damageseg.formats.names import split_named
+from damageseg.formats.groups import split_groups
+from damageseg.formats.mask_values import value_labels
+from damageseg.formats.merge import merge
 from damageseg.formats.sample import Dataset, Sample
 from damageseg.formats.schemes import is_auto, quoted, resolve_scheme, spelled_as, unknown_labels, with_damage
 from damageseg.formats.splits import assign_splits
 
 SEED = 1212
+MODEL_LABELLED = (
+    "The labels are model-labelled, so scores on them measure agreement with that model. "
+    "`damageseg validate --data.root TRUE_MASKS` measures accuracy."
+)
 Empty = Literal["keep", "skip"]
 
 
@@ -72,7 +72,7 @@ def choose_scheme(
     colors = {label: color for dataset in datasets for label, color in dataset.colors.items()}
     labels = {label: colors.get(label) for label in uses}
     if is_auto(classes):
-        labels |= dict.fromkeys(_value_labels(datasets))
+        labels |= dict.fromkeys(value_labels([s.mask for d in datasets for s in d.samples if s.mask]))
         if earlier and not unknown_labels(earlier, labels):
             classes = earlier
         elif not labels and (problems := [problem for dataset in datasets for problem in dataset.problems]):
@@ -83,31 +83,6 @@ def choose_scheme(
         else resolve_scheme(classes, labels, damage)
     )
     return spelled_as(scheme, {label: uses[label] for label in [*uses, *colors]})
-
-
-def _value_labels(datasets: Sequence[Dataset]) -> set[str]:
-    """Masks without a labelmap declare nothing, so `auto` has to look at all of them."""
-
-    def labels(mask: MaskFile) -> list[str] | None:
-        try:
-            values = open_mask(mask.path).indexes()
-        except UserError:  # reported when it is painted
-            return []
-        return (
-            None
-            if values is None
-            else [value_label(value) for value in values if value != IGNORE or mask.binary]
-        )
-
-    masks = [s.mask for dataset in datasets for s in dataset.samples if s.mask and not s.mask.labelmap]
-    with ThreadPoolExecutor(4) as pool:
-        found = list(pool.map(labels, masks))
-    if None in found:
-        raise UserError(
-            f"{masks[found.index(None)].path} is a colour mask, and nothing declares its colours. Add a "
-            "labelmap.txt with rows like `crack:128,0,0::`, or give a classes file with these colours."
-        )
-    return {label for labels in found for label in labels or ()}
 
 
 def label_problem(datasets: Sequence[Dataset], scheme: Scheme) -> str | None:
@@ -152,7 +127,7 @@ def split_datasets(
                     f"{subset}. To hold it out, export it with the rest as one CVAT project."
                 )
     entries = merge(kept)
-    groups = _groups(entries, group_by)
+    groups = split_groups([entry.sample.name for entry in entries], group_by)
     if group_by and (alone := sum(isinstance(group, int) for group in groups)):
         notes.append(f"Of no known building, and each split by itself: {alone} of the photos.")
     splits, split_notes = assign_splits(entries, datasets[0], groups, seed, earlier_split)
@@ -169,22 +144,12 @@ def split_datasets(
         if len({copy.split for copy in entry.copies} - {None}) > 1
     ]
     notes = [f"Skipped {what}: {count:,}." for what, count in skipped.items() if count] + notes + split_notes
+    if any(dataset.model_labelled for dataset in datasets):
+        notes.append(MODEL_LABELLED)
     return Labelled(scheme, splits, notes, [problem for d in datasets for problem in d.problems], flaws)
 
 
 def _subset_of_batch(dataset: Dataset) -> str | None:
     """The split that a CVAT task's subset gave to the photos of a batch, which are meant for training."""
     named = [sample for sample in dataset.samples if sample.split] if dataset.lone_subset else []
-    return next((sample.split for sample in named if is_picked(sample.photo)), None)
-
-
-def _groups(entries: Sequence[Entry], group_by: str | None) -> list[Hashable]:
-    """Each photo's building. One without a building is a group by itself."""
-    if not group_by:
-        return list(range(len(entries)))
-    # A split's folder is no building.
-    paths = (entry.sample.name.partition("/") for entry in entries)
-    names = [rest if rest and split_named(top) else top + slash + rest for top, slash, rest in paths]
-    groups = read_groups(group_by, list(dict.fromkeys(names)))
-    alone = set(groups.alone)
-    return [index if name in alone else groups.building[name] for index, name in enumerate(names)]
+    return next((sample.split for sample in named if sample.original), None)

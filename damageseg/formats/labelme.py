@@ -1,7 +1,6 @@
 """LabelMe: a JSON file per photo."""
 
 import base64
-import hashlib
 import io
 import math
 import re
@@ -12,15 +11,16 @@ import numpy as np
 from PIL import Image
 
 from damageseg.errors import UserError
-from damageseg.files import atomic, cache_folder
+from damageseg.files import atomic, cache_folder, file_digest
 from damageseg.formats.brush import Brush
 from damageseg.formats.names import File, folder_split, name_key, photo_name
+from damageseg.formats.photos import PHOTO_SUFFIXES
 from damageseg.formats.sample import Dataset, Sample
 from damageseg.formats.shapes import Ellipse, Polygon, Shape, coordinates
 from damageseg.formats.tree import Tree
 
 FIRST_KEYS = re.compile(rb'"(shapes|imagePath|imageData)"\s*:')
-NOT_REGIONS = {"line": "lines", "linestrip": "lines", "point": "points", "points": "points"}
+NOT_REGIONS = {"line": "polylines", "linestrip": "polylines", "point": "points", "points": "points"}
 
 
 def read(tree: Tree) -> Dataset | None:
@@ -77,7 +77,8 @@ def _sample(tree: Tree, file: File, namesake: File | None, dataset: Dataset, tak
 
 def _embedded_photo(encoded: str, suffix: str) -> Path:
     content = base64.b64decode(encoded)
-    path = (cache_folder() / "unpacked" / hashlib.sha256(content).hexdigest()[:32]).with_suffix(suffix)
+    ending = suffix if suffix.lower() in PHOTO_SUFFIXES else ".png"  # a map's would hand it to GDAL
+    path = cache_folder() / "unpacked" / f"{file_digest(content)}{ending}"
     if not path.exists():
         with atomic(path) as scratch:
             scratch.write_bytes(content)

@@ -86,8 +86,10 @@ def read_layer(source: Path | str, layer: str, where: str | None = None) -> Laye
     for name, dtype, values in zip(meta["fields"], meta["dtypes"], data, strict=True):
         columns[name] = column = restored(values, dtype)
         if np.ma.is_masked(column) and dtype == "int64" and np.abs(column).max() >= EXACT_IN_FLOATS:
-            known = ~np.ma.getmaskarray(column)
-            column[known] = pyogrio.raw.read(source, layer=layer, columns=[name], fids=fids[known])[3][0]
+            # Without its nulls it comes as integers. Reading by fid fails where a GeoJSON's ids have gaps.
+            known = f'({where or "1 = 1"}) AND "{name}" IS NOT NULL'
+            (exact,) = pyogrio.raw.read(source, layer=layer, columns=[name], where=known)[3]
+            column[~np.ma.getmaskarray(column)] = exact
     if isinstance(source, Path) and source.suffix.lower() == ".gpkg":  # its key is a column to its users
         key = pyogrio.read_info(source, layer=layer)["fid_column"]
         if key and not (key.startswith("fid") and np.array_equal(fids, np.arange(len(fids)) + 1)):

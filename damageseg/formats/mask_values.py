@@ -1,10 +1,12 @@
 """Which class each value or colour of a mask image stands for."""
 
 import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from damageseg.classes import IGNORE, Scheme, label_key
 from damageseg.errors import UserError
-from damageseg.formats.masks import BLACK, GREY_STEP, WHITE, MaskFile, MaskImage
+from damageseg.formats.masks import BLACK, GREY_STEP, WHITE, MaskFile, MaskImage, open_mask
 
 Ids = dict[int, int | None]  # None: it stands for no single class
 
@@ -12,6 +14,25 @@ Ids = dict[int, int | None]  # None: it stands for no single class
 def value_label(value: int) -> str:
     """The label of a mask value that no labelmap names."""
     return f"value {value}"
+
+
+def value_labels(masks: Sequence[MaskFile]) -> set[str]:
+    """Masks without a labelmap declare nothing, so `auto` has to look at all of them."""
+
+    def labels(mask: MaskFile) -> list[str]:
+        try:
+            values = open_mask(mask.path).indexes()
+        except UserError:  # reported when it is painted
+            return []
+        if values is None:
+            raise UserError(
+                f"{mask.path} is a colour mask, and nothing declares its colours. Add a labelmap.txt with "
+                "rows like `crack:128,0,0::`, or give a classes file with these colours."
+            )
+        return [value_label(value) for value in values if value != IGNORE or mask.binary]
+
+    with ThreadPoolExecutor(4) as pool:
+        return {label for found in pool.map(labels, [m for m in masks if not m.labelmap]) for label in found}
 
 
 def class_ids(mask: MaskFile, image: MaskImage, scheme: Scheme) -> dict[int, int]:
@@ -49,7 +70,9 @@ def class_ids(mask: MaskFile, image: MaskImage, scheme: Scheme) -> dict[int, int
 
 
 def _numbered_labels(scheme: Scheme) -> Ids:
-    matches = ((re.fullmatch(r"value(\d+)", key), class_id) for key, class_id in scheme.label_ids.items())
+    matches = (
+        (re.fullmatch(r"value(\d{1,10})", key), class_id) for key, class_id in scheme.label_ids.items()
+    )
     return {int(match[1]): class_id for match, class_id in matches if match}
 
 

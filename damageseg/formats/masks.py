@@ -5,10 +5,10 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from damageseg.errors import UserError
-from damageseg.formats.photos import open_photo
+from damageseg.formats.photos import open_photo, upright
 
 BLACK, WHITE = 0, 0xFFFFFF
 GREY_STEP = 0x010101
@@ -43,8 +43,7 @@ class MaskImage:
 
 def open_mask(path: Path) -> MaskImage:
     with open_photo(path) as image:
-        ImageOps.exif_transpose(image, in_place=True)
-        return _values(image, path)
+        return _values(upright(image), path)
 
 
 def _values(image: Image.Image, path: Path) -> MaskImage:

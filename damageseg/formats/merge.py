@@ -31,6 +31,11 @@ class Entry:
     def split(self) -> str | None:
         return max((copy.split for copy in self.copies), key=PRECEDENCE.index)
 
+    @property
+    def digests(self) -> set[str]:
+        """All by which a run may know it."""
+        return {digest for copy in self.copies for digest in (copy.digest, copy.original) if digest}
+
 
 def merge(datasets: Sequence[Sequence[Sample]]) -> list[Entry]:
     """Photos in the order in which they first appear, each with its latest labels."""

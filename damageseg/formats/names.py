@@ -5,6 +5,8 @@ import re
 import unicodedata
 from pathlib import PurePosixPath
 
+MAX_DEPTH = 32
+NOT_TEXT = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")  # no XML file can hold these
 PHOTO_FOLDERS = ("images", "jpegimages")
 SPLIT_WORD = re.compile(r"(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)(?:\d{4})?", re.IGNORECASE)
 
@@ -40,6 +42,15 @@ def name_key(name: str | File) -> str:
     return unicodedata.normalize("NFC", posixpath.normpath(str(name).replace("\\", "/"))).casefold()
 
 
+def is_absolute(name: str) -> bool:
+    return bool(re.match(r"/|[A-Za-z]:", name))
+
+
+def writable(name: str) -> str:
+    """With %XX for each control character, and for each byte of a file name that is not UTF-8."""
+    return NOT_TEXT.sub(lambda match: f"%{ord(match[0]) & 0xFF:02X}", name)
+
+
 def without_suffix(key: str) -> str:
     return posixpath.splitext(key)[0]
 
@@ -50,5 +61,5 @@ def spellings(key: str) -> set[str]:
 
 def tails(key: str) -> list[str]:
     """a/b/c, b/c and c."""
-    parts = key.split("/")
+    parts = key.rsplit("/", 2 * MAX_DEPTH)
     return ["/".join(parts[start:]) for start in range(len(parts))]

@@ -15,7 +15,7 @@ from damageseg.errors import UserError
 from damageseg.files import atomic
 from damageseg.formats.attributes import for_writing, free_name
 from damageseg.formats.grids import EQUAL_AREA, WGS84, Grid, is_on_earth, reprojected
-from damageseg.formats.layers import Layer, read_file
+from damageseg.formats.layers import Layer, read_file, reading
 from damageseg.formats.services import Service
 from damageseg.formats.wfs import read_wfs
 
@@ -69,8 +69,10 @@ def read_outlines(source: str | Path, near: Grid | Outlines | None = None) -> Ou
     return from_layer(read_wfs(service, bounds), str(service))
 
 
+@np.errstate(all="ignore")  # of coordinates that are not numbers, which are repaired and counted
 def from_layer(layer: Layer, shown: str) -> Outlines:
-    crs = CRS.from_user_input(layer.crs) if layer.crs else None
+    with reading(shown):
+        crs = CRS.from_user_input(layer.crs) if layer.crs else None
     if not is_on_earth(crs):
         raise UserError(
             f"{shown} has no CRS, so its coordinates could be anywhere. Keep a Shapefile's .prj file "
@@ -91,6 +93,10 @@ def from_layer(layer: Layer, shown: str) -> Outlines:
             f"{shown} has no CRS that fits it: it claims longitudes and latitudes, but reaches "
             f"{np.nanmax(np.abs(shapely.bounds(shapes))):,.0f}. Set its true CRS in QGIS and export it again."
         )
+    try:
+        reprojected(shapes[~shapely.is_empty(shapes)][:1], crs, WGS84)
+    except UserError as error:
+        raise UserError(f"{shown}: {error}") from error
     return Outlines(shapes, layer.columns, crs, repaired)
 
 

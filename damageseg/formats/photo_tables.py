@@ -12,6 +12,7 @@ from damageseg.errors import UserError
 from damageseg.formats.names import name_key, spellings, tails
 
 MAX_TABLE_BYTES = 50_000_000
+MAX_CELLS = 10_000_000
 MAX_TITLE_ROWS = 20
 PHOTO_HEADS = ("photo", "photoname", "photofile", "filename", "file", "image", "imagename", "path", "photoid")
 
@@ -72,6 +73,8 @@ def read_table(
             for header in islice(filter(any, top), MAX_TITLE_ROWS):
                 places = [at for heads in columns if (at := column_at(header, heads)) is not None]
                 if len(places) == len(columns) and sum(map(bool, header)) > 1:
+                    if len(header) * text.count("\n") > MAX_CELLS:
+                        raise UserError(f"{path} is over the limit of {MAX_CELLS:,} cells for {option}.")
                     # Strict, or a quote that is never closed would swallow the rows below it.
                     body = csv.reader(lines, top.dialect, strict=True)
                     rows = [

@@ -1,5 +1,6 @@
 """Photos as they come, turned into upright 8-bit RGB."""
 
+import logging
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -35,6 +36,9 @@ pillow_heif.register_heif_opener()
 # Pillow's own limit would refuse a 200 MP phone photo. Past ours, `open_photo` gives the message.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+# Of damaged tags, with no file name. The pixels are read without them, or `open_photo` gives the message.
+warnings.filterwarnings("ignore", module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
+logging.getLogger("PIL.TiffImagePlugin").disabled = True
 
 
 @dataclass(frozen=True)
@@ -104,9 +108,15 @@ def read_resized(path: Path, resized: Callable[[Size], Size]) -> Photo:
         if image.format in ("JPEG", "MPO"):  # these decode at 1/2, 1/4 or 1/8 for a part of the cost
             image.draft(None, _turned(resized(size), orientation))
         # Turning comes before resizing, whose rounding is not the same in every direction.
-        array = _array(image.transpose(UPRIGHT[orientation]) if orientation in UPRIGHT else image)
+        array = _array(upright(image))
     pixels = resize(_rgb(array), resized(size))
     return Photo(np.require(pixels, requirements="W"), size)
+
+
+def upright(image: Image.Image) -> Image.Image:
+    """`ImageOps.exif_transpose` also rewrites the EXIF, and fails where any tag of that is damaged."""
+    orientation = _orientation(image)
+    return image.transpose(UPRIGHT[orientation]) if orientation in UPRIGHT else image
 
 
 def header_exif(image: Image.Image) -> Image.Exif:

@@ -14,14 +14,18 @@ import rasterio
 from rasterio._err import CPLE_BaseError
 from rasterio.crs import CRS
 from rasterio.errors import CRSError, NodataShadowWarning, NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
 
 from damageseg.errors import UserError
 from damageseg.formats.bands import Bands, Limits, find_limits
 from damageseg.formats.geotags import sidecar
 from damageseg.formats.grids import Grid, is_on_earth
+from damageseg.formats.photos import PHOTO_SUFFIXES
 
 SAMPLED_FILES, SAMPLED_PIXELS = 256, 1_000_000
 BLOCK_CACHE_BYTES = 128 * 2**20
+# GDAL goes by content, and a VRT that is called a.png could name any file or address.
+PICTURE_DRIVERS = ["GTiff", "PNG", "JPEG", "WEBP", "BMP"]
 # The keys and passwords in addresses, and advice to programmers.
 NOT_FOR_USERS = re.compile(r"\?\w+=\S*|(?<=//)[^/\s]*@|; It might help.*|Add the HTTP status.*")
 
@@ -29,6 +33,14 @@ if "GDAL_CACHEMAX" not in os.environ:  # by default GDAL fills a twentieth of th
     rasterio.env.set_gdal_config("GDAL_CACHEMAX", BLOCK_CACHE_BYTES)
 warnings.simplefilter("ignore", NotGeoreferencedWarning)  # `Raster.open` gives the message
 warnings.simplefilter("ignore", NodataShadowWarning)  # both are heeded
+
+
+class Unreadable(UserError):
+    """A file that GDAL fails on."""
+
+    def __init__(self, shown: object, message: str) -> None:
+        super().__init__(message)
+        self.shown = str(shown)
 
 
 @contextmanager
@@ -40,9 +52,9 @@ def reading(shown: object) -> Iterator[None]:
         raise unreadable(shown, error.__cause__ or error, "imagery, such as a GeoTIFF,") from error
 
 
-def unreadable(shown: object, error: BaseException, wanted: str) -> UserError:
+def unreadable(shown: object, error: BaseException, wanted: str) -> Unreadable:
     cause = " ".join(NOT_FOR_USERS.sub("", str(error)).split()).strip(" .,")
-    return UserError(f"{shown} cannot be read: {cause}. Give {wanted} that opens in QGIS.")
+    return Unreadable(shown, f"{shown} cannot be read: {cause}. Give {wanted} that opens in QGIS.")
 
 
 @dataclass(frozen=True)
@@ -58,9 +70,11 @@ class Raster:
     def open(cls, name: str, path: Path | str, *, anywhere: bool = False) -> "Raster":
         """`anywhere` lets a raster pass that has no CRS."""
         shown = str(path) if isinstance(path, Path) else name
-        with reading(shown), rasterio.open(path) as dataset:
+        is_picture = isinstance(path, Path) and path.suffix.lower() in PHOTO_SUFFIXES
+        drivers = PICTURE_DRIVERS if is_picture else None
+        with reading(shown), DatasetReader(os.fspath(path), driver=drivers) as dataset:
             grid = Grid(dataset.crs or _sidecar_crs(path), dataset.transform, dataset.width, dataset.height)
-            if not anywhere:
+            if not anywhere or grid.is_placed:
                 _check_place(grid, shown)
             bands = Bands.of(dataset, shown)
             return cls(

@@ -1,10 +1,13 @@
 """What every dataset format is read into."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from damageseg.errors import UserError
 from damageseg.formats.masks import MaskFile
 from damageseg.formats.shapes import Shape
 
@@ -26,6 +29,7 @@ class Sample:
     resolution: float | None = None  # metres a pixel, for imagery from above
     nodata: Literal["declared", "black"] | None = None  # how to tell the pixels that show no ground
     is_vacant: bool = False  # its labels say that it shows only background
+    original: str = field(default="", compare=False)  # the digest of the photo that `pick` copied it from
 
     @property
     def is_empty(self) -> bool:
@@ -41,3 +45,12 @@ class Dataset:
     flaws: list[str] = field(default_factory=list)  # worth mending, but no reason to stop
     lists_val: bool = False  # it has a list of validation photos, even an empty one
     lone_subset: bool = False  # its one split is only the subset name of a CVAT task
+    model_labelled: bool = False
+
+    @contextmanager
+    def noting_problems(self) -> Iterator[None]:
+        """Around the reading of one photo, so that all bad ones are listed at once."""
+        try:
+            yield
+        except UserError as error:
+            self.problems.append(str(error))

@@ -8,6 +8,7 @@ from damageseg.classes import IGNORE, Scheme, SchemeClass, label_key
 from damageseg.errors import UserError
 from damageseg.files import check_format, read_yaml
 from damageseg.formats.colors import distinct_colors, parse_color
+from damageseg.formats.names import NOT_TEXT
 
 FORMAT = 1
 EXAMPLE = '{name: Crack, labels: [crack, fissure], color: "#d50000", role: damage, weight: 2}'
@@ -38,6 +39,8 @@ def _labels(value: Any, what: str) -> tuple[str, ...]:
     values = value if isinstance(value, list) else [] if value is None else [value]
     if not all(type(item) in (str, int) and label_key(str(item)) for item in values):
         raise ValueError(f"{what} must be text; put quotes around words such as no, on or null")
+    if any(NOT_TEXT.search(str(item)) for item in values):
+        raise ValueError(f"{what} must be on one line, with no control characters")
     return tuple(map(str, values))
 
 

@@ -9,6 +9,7 @@ from damageseg.classes import IGNORE, Role, Scheme, SchemeClass, label_key
 from damageseg.errors import UserError
 from damageseg.formats.colors import distinct_colors, parse_color
 from damageseg.formats.mask_values import value_label
+from damageseg.formats.names import NOT_TEXT
 from damageseg.formats.presets import PRESETS
 from damageseg.formats.scheme_file import read_scheme
 
@@ -22,7 +23,7 @@ BACKGROUNDS = (
     "unlabeled",
     label_key(value_label(0)),
 )
-IGNORED = ("ignore", "void")
+IGNORED = ("ignore", "ignored", "void")
 PRESET_ROLES: dict[str, Role | None] = {
     key: preset.classes[index].role for preset in PRESETS.values() for key, index in preset.label_ids.items()
 }
@@ -48,6 +49,8 @@ def resolve_scheme(spec: str, labels: Mapping[str, str | None], damage: Sequence
 
 
 def _auto(labels: Mapping[str, str | None]) -> Scheme:
+    if odd := [label for label in labels if NOT_TEXT.search(label)]:
+        raise UserError(f"The label {odd[0]!r} holds a control character. Rename it in the dataset.")
     # Sorted, so that class ids do not depend on which photo or dataset comes first.
     spellings = {label_key(label): label for label in sorted(labels, reverse=True)}
     ignore = tuple(spellings.pop(key) for key in IGNORED if key in spellings)

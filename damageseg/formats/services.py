@@ -28,6 +28,10 @@ class Service:
         if not (match := ADDRESS.fullmatch(str(source))):
             return None
         base, _, query = f"{match[1].lower()}://{match[2]}".partition("?")
+        try:
+            urlsplit(base)
+        except ValueError as error:
+            raise UserError("The address of a WMS or WFS has a malformed host. Copy it again.") from error
         return cls(base, {key.upper(): value for key, value in parse_qsl(query)})
 
     def __str__(self) -> str:

@@ -3,24 +3,24 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from damageseg.formats.names import File, name_key, spellings, split_named, tails
+from damageseg.formats.names import File, name_key, spellings, split_named, tails, within
 from damageseg.formats.sample import Dataset, Sample
 from damageseg.formats.tree import Tree
-
-PER_PHOTO_FOLDERS = {"labels", "obj_train_data"}  # where test.txt holds the labels of test.jpg
 
 
 def find_lists(tree: Tree) -> list[tuple[str, File]]:
     """The lists nearest the top, with their splits. CVAT's ImageSets/Main repeats ImageSets/Segmentation."""
-    lists = [
-        (split, file)
-        for file in tree.with_suffix(".txt")
-        if (split := split_named(file.stem)) and file.parent.name.lower() not in PER_PHOTO_FOLDERS
-    ]
+    named = ((split, file) for file in tree.with_suffix(".txt") if (split := split_named(file.stem)))
+    lists = [(split, file) for split, file in named if not _holds_labels(tree, file)]
     if any(split == "train" for split, _ in lists):  # CVAT lists the tasks that have no subset apart
         lists += [("train", f) for f in tree.files if f.match("ImageSets/*/default.txt")]
     top = min((len(file.parts) for _, file in lists), default=0)
     return [(split, file) for split, file in lists if len(file.parts) == top]
+
+
+def _holds_labels(tree: Tree, file: File) -> bool:
+    """As YOLO's test.txt does for test.jpg."""
+    return bool(within(file, ("labels",))) or any(p.with_suffix(file.suffix) == file for p in tree.photos)
 
 
 def apply_lists(

@@ -20,10 +20,7 @@ def assign_splits(
     earlier: Mapping[str, str] | None,
 ) -> tuple[dict[str, list[Sample]], list[str]]:
     """The samples of each split, and notes on them. `groups` holds each entry's building."""
-    before = [
-        max(((earlier or {}).get(copy.digest) for copy in entry.copies), key=PRECEDENCE.index)
-        for entry in entries
-    ]
+    before = [max(map((earlier or {}).get, entry.digests), key=PRECEDENCE.index) for entry in entries]
     declared = [entry.split for entry in entries]
     awaits_val = first.lists_val  # an empty val.txt is a mistake to report, not a wish for a random split
     if first.lone_subset and _is_main_data(entries, earlier):
@@ -45,7 +42,7 @@ def assign_splits(
         for position in drawn:
             chosen[pool[position]] = "val"
         if drawn:
-            notes.append(f"Drew {len(drawn)} of {len(pool)} photos for validation, with seed {seed}.")
+            notes.append(f"Set aside {len(drawn)} of {len(pool)} photos for validation, with seed {seed}.")
         elif len(pool) > 1:
             notes.append("All photos belong to one building, so none can be held out for validation.")
 
@@ -71,7 +68,7 @@ def _is_main_data(entries: Sequence[Entry], earlier: Mapping[str, str] | None) -
         return False
     if earlier is None:
         return all(entry.split != "train" for entry in entries)
-    own = {copy.digest for entry in entries if entry.origin == 0 for copy in entry.copies}
+    own = {digest for entry in entries if entry.origin == 0 for digest in entry.digests}
     # For any run but one that was made from it, the task is what it says.
     drawn_from_it = all(digest in own for digest, split in earlier.items() if split == "val")
     return drawn_from_it and any(earlier.get(digest) == "train" for digest in own)

@@ -2,17 +2,25 @@
 
 import json
 import os
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from damageseg.errors import UserError
-from damageseg.formats.archive import MAX_DEPTH, unpacked
-from damageseg.formats.names import File, folder_split, name_key, spellings, split_named, tails
+from damageseg.formats.archive import unpacked
+from damageseg.formats.names import (
+    MAX_DEPTH,
+    File,
+    folder_split,
+    is_absolute,
+    name_key,
+    spellings,
+    split_named,
+    tails,
+)
 from damageseg.formats.photo_search import OUTPUT_MARKERS, is_clutter
 from damageseg.formats.photos import PHOTO_SUFFIXES
 
@@ -52,17 +60,16 @@ class Tree:
 
     @cached_property
     def _photos_by_path(self) -> dict[str, list[File]]:
-        found = defaultdict(list)
-        for file in self.photos:
-            for key in spellings(name_key(file)):
-                found[key].append(file)
-        return found
+        return self._photos_by(spellings)
 
     @cached_property
     def _photos_by_tail(self) -> dict[str, list[File]]:
+        return self._photos_by(tails)
+
+    def _photos_by(self, keys: Callable[[str], Iterable[str]]) -> dict[str, list[File]]:
         found = defaultdict(list)
         for file in self.photos:
-            for key in tails(name_key(file)):
+            for key in keys(name_key(file)):
                 found[key].append(file)
         return found
 
@@ -77,7 +84,7 @@ class Tree:
                 break
         else:
             # An absolute path is one on the labeller's computer, of which only the end still holds.
-            keys = tails(name_key(name)) if re.match(r"/|[A-Za-z]:", name) else [name_key(name)]
+            keys = tails(name_key(name)) if is_absolute(name) else [name_key(name)]
             found = [
                 file
                 for file in next(filter(None, map(self._photos_by_tail.get, keys)), [])

@@ -9,11 +9,12 @@ from urllib.request import urlopen
 import numpy as np
 import pyogrio
 
-from damageseg.errors import UserError
+from damageseg.errors import UserError, counted
 from damageseg.formats.layers import Layer, choose_layer, read_layer, reading
 from damageseg.formats.services import Service
 
 TIMEOUT_SECONDS = 300
+MAX_FEATURES = 5_000_000
 GDAL_OPTIONS = {
     "OGR_WFS_PAGING_ALLOWED": "OFF",
     "OGR_WFS_USE_STREAMING": "NO",
@@ -55,10 +56,11 @@ def read_wfs(service: Service, bounds: tuple[float, ...] | None) -> Layer:
     if not (reached_end if hits is None else count >= hits):
         told = "does not say how many it has" if hits is None else f"has {hits:,}"
         raise UserError(
-            f"{service} sent {count:,} features of {name} and no further page, but {told}. Buildings may be "
-            "missing. Choose a smaller area, or download the layer and give the file."
+            f"{service} sent {counted(count, 'feature')} of {name} and no further page, but {told}. "
+            "Buildings may be missing. Choose a smaller area, or download the layer and give the file."
         )
-    columns = {key: _joined([page.columns[key] for page in pages]) for key in pages[0].columns}
+    keys = dict.fromkeys(key for page in pages for key in page.columns)
+    columns = {key: _joined(pages, key) for key in keys}
     return Layer(np.concatenate([page.wkb for page in pages]), columns, pages[0].crs)
 
 
@@ -83,8 +85,11 @@ def _pages(service: Service, name: str) -> tuple[list[Layer], bool]:
         values = (map(str, column) for key, column in page.columns.items() if key != "gml_id")
         rows = list(zip(page.wkb, *values, strict=True))
         new = np.array([row not in seen for row in rows])
-        if not new.any():  # the server does not know STARTINDEX
+        # The server does not know STARTINDEX. A column such as the time of asking makes each row look new.
+        if not new.any() or (pages and np.array_equal(page.wkb, pages[0].wkb)):
             return pages, False
+        if start > MAX_FEATURES:
+            raise UserError(f"{service} sends over the limit of {MAX_FEATURES:,} features. Give an --aoi.")
         seen.update(rows)
         pages.append(
             Layer(page.wkb[new], {key: values[new] for key, values in page.columns.items()}, page.crs)
@@ -105,5 +110,7 @@ def _hits(service: Service, name: str) -> int | None:
     return None
 
 
-def _joined(parts: list[np.ndarray]) -> np.ndarray:
+def _joined(pages: list[Layer], key: str) -> np.ndarray:
+    """Where the server has no schema, GDAL gives each page only the columns that it saw there."""
+    parts = [page.columns.get(key, np.full(len(page.wkb), None)) for page in pages]
     return np.ma.concatenate(parts) if any(map(np.ma.is_masked, parts)) else np.concatenate(parts)

@@ -3,15 +3,19 @@
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from damageseg.classes import Scheme
 from damageseg.errors import UserError
-from damageseg.files import PARTIAL, check_unused, read_versioned, write_json, write_text
-from damageseg.formats.sample import SPLITS
+from damageseg.files import PARTIAL, check_format, check_unused, write_json, write_text
+from damageseg.formats.names import File
+from damageseg.formats.sample import SPLITS, Dataset
+from damageseg.formats.tree import Tree
 
 FORMAT = 1
 MANIFEST = "damageseg-dataset.json"
+MIN_METRES, MAX_METRES = 0.0001, 10_000
 
 
 def check_destination(out: Path, inputs: Sequence[Path]) -> None:
@@ -61,6 +65,19 @@ def describe(
     write_json(folder / MANIFEST, {"format": FORMAT, "resolutions": dict(resolutions)})
 
 
-def stated_resolutions(root: Path) -> dict[str, float]:
-    path = root / MANIFEST
-    return read_versioned(path, FORMAT).get("resolutions", {}) if path.is_file() else {}
+def apply_manifest(dataset: Dataset, tree: Tree) -> None:
+    if (file := File(MANIFEST)) not in tree.files:
+        return
+    content = check_format(tree.read_json(file), FORMAT, tree.shown(file))
+    with tree.reading(file):
+        resolutions, vacant = content.get("resolutions", {}), content.get("vacant", [])
+        if not all(MIN_METRES <= metres <= MAX_METRES for metres in resolutions.values()):
+            raise ValueError(f"a resolution is not from {MIN_METRES} to {MAX_METRES:,} m a pixel")
+        dataset.model_labelled = content.get("model_labelled", False)
+        if not isinstance(dataset.model_labelled, bool) or not isinstance(vacant, list):
+            raise ValueError("`model_labelled` must be true or false, and `vacant` a list of photos")
+        names = set(vacant)
+    dataset.samples = [
+        replace(s, resolution=resolutions.get(s.name, s.resolution), is_vacant=s.is_vacant or s.name in names)
+        for s in dataset.samples
+    ]

@@ -14,10 +14,12 @@ from rasterio import Affine
 from damageseg.errors import UserError
 from damageseg.formats.grids import WGS84, Grid
 from damageseg.formats.names import File
+from damageseg.formats.shapes import coordinates
 from damageseg.formats.tree import Tree
 from damageseg.formats.xbd_names import TileFiles, tile_files
 
-SIDE = 1024
+USUAL = {"width": 1024, "height": 1024, "gsd": 0}
+AREAS = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
 FITTED_BUILDINGS = 16
 PAN_SHARPENING = 4  # `gsd` is that of the colour bands, before they were sharpened
 
@@ -78,10 +80,12 @@ def _tile(tree: Tree, files: TileFiles) -> Tile:
     if file := files.labels.get("post") or files.labels.get("pre"):
         buildings, metadata = _read_labels(tree, file, FITTED_BUILDINGS)
         with tree.reading(file):
-            grid = _fitted_grid(
-                buildings, int(metadata.get("width", SIDE)), int(metadata.get("height", SIDE))
-            )
-            resolution = grid.resolution if grid else float(metadata.get("gsd") or 0) / PAN_SHARPENING or None
+            width, height, gsd = coordinates([metadata.get(key) or usual for key, usual in USUAL.items()])
+            grid = _fitted_grid(buildings, int(width), int(height))
+            try:
+                resolution = grid.resolution if grid else abs(gsd.item()) / PAN_SHARPENING or None
+            except UserError as error:
+                raise ValueError("its longitudes and latitudes are not on Earth") from error
     before, after = (tree.root / files.images[p] if p in files.images else None for p in ("pre", "post"))
     return Tile(
         files.name, files.name.rpartition("_")[0], files.split, before, after, resolution, grid, files, tree
@@ -96,20 +100,26 @@ def _read_labels(tree: Tree, file: File, at_most: int | None = None) -> tuple[li
         places.pop(None, None)
         drawn = features["xy"][:: -(-len(features["xy"]) // at_most) or 1] if at_most else features["xy"]
         uids = [each["properties"].get("uid") for each in drawn]
-        try:
-            pixels = shapely.from_wkt([each["wkt"] for each in drawn] or np.empty(0, object))
-            degrees = shapely.from_wkt(np.array([places.get(uid) for uid in uids], object))
-        except shapely.errors.GEOSException as error:
-            raise UserError(
-                f"{tree.shown(file)} has a broken outline: {error}. Download it again."
-            ) from error
+        grades = [each["properties"].get("subtype") for each in drawn]
+        pixels = _polygons([str(each["wkt"]) for each in drawn])
+        degrees = _polygons([places.get(uid) for uid in uids])
         buildings = [
-            Building(uid or str(number), polygon, place, each["properties"].get("subtype"))
-            for number, (uid, polygon, place, each) in enumerate(
-                zip(uids, pixels, degrees, drawn, strict=True)
+            Building(str(uid or number), polygon, place, str(grade) if grade else None)
+            for number, (uid, polygon, place, grade) in enumerate(
+                zip(uids, pixels, degrees, grades, strict=True)
             )
         ]
         return buildings, content.get("metadata", {})
+
+
+@np.errstate(all="ignore")
+def _polygons(texts: list[str | None]) -> np.ndarray:
+    shapes = shapely.from_wkt(np.array(texts, object), on_invalid="ignore")
+    is_area = np.isin(shapely.get_type_id(shapes), AREAS) & ~shapely.is_empty(shapes)
+    if is_area.sum() < len(texts) - texts.count(None):
+        raise ValueError("it has a broken outline")
+    coordinates(shapely.get_coordinates(shapes))
+    return shapes
 
 
 def _fitted_grid(buildings: list[Building], width: int, height: int) -> Grid | None:

@@ -1,19 +1,21 @@
 """YOLO: a text file per photo, with a polygon or a box on each line, in shares of the photo's sides."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from damageseg.errors import UserError
 from damageseg.files import read_yaml
-from damageseg.formats.names import File, folder_split, name_key, photo_name, split_named
+from damageseg.formats.names import File, folder_split, is_absolute, name_key, photo_name, split_named, tails
 from damageseg.formats.photos import photo_size
-from damageseg.formats.sample import SPLITS, Dataset, Sample
+from damageseg.formats.sample import Dataset, Sample
 from damageseg.formats.shapes import Polygon, Shape, coordinates
 from damageseg.formats.split_lists import apply_lists
 from damageseg.formats.tree import Tree
 
 NAME_LISTS = ("classes.txt", "obj.names")
+MAX_NAMES = 10_000
 MAX_SHARE = 1.5  # outlines may overshoot the border a little; pixel coordinates do so by far
 
 
@@ -27,18 +29,16 @@ def read(tree: Tree) -> Dataset | None:
         return None
     labels, settings = _settings(tree)
     dataset = Dataset(colors=dict.fromkeys(labels.values()))
-    places = _split_places(settings)
+    places = _split_places(settings, tree)
     folders = {photo.parent for photo, file in pairs.items() if file}
     for photo, file in pairs.items():
         if photo.parent not in folders and _label_key(photo) == name_key(photo.with_suffix("")):
             continue  # neither in images/ nor beside labelled photos
         split = next((s for place, s in places if f"/{place}/" in f"/{name_key(photo)}"), folder_split(photo))
-        try:
+        with dataset.noting_problems():
             size = photo_size(tree.root / photo)
             shapes = _shapes(tree, file, labels, size) if file else ()
             dataset.samples.append(Sample(photo_name(photo), tree.root / photo, size, shapes, split=split))
-        except UserError as error:
-            dataset.problems.append(str(error))
     paired = set(pairs.values())
     dataset.problems += [
         f"The photo for {tree.shown(file)} is missing. Add it, or remove its labels."
@@ -46,7 +46,8 @@ def read(tree: Tree) -> Dataset | None:
         if file not in paired and "labels" in file.parts and file.name not in NAME_LISTS
     ]
     # Lists that are called train.txt and so on are found for every kind of dataset.
-    lists = [(s, f) for place, s in places for f in texts.values() if name_key(f) == place]
+    by_path = {name_key(file): file for file in texts.values()}
+    lists = [(split, by_path[place]) for place, split in places if place in by_path]
     if not all(split_named(file.stem) for _, file in lists):
         apply_lists(dataset, tree, lists)
     return dataset
@@ -61,16 +62,16 @@ def _label_key(photo: File) -> str:
 def _settings(tree: Tree) -> tuple[dict[int, str], dict[str, Any]]:
     for file in sorted(tree.with_suffix(".yaml", ".yml"), key=lambda file: len(file.parts)):
         settings = read_yaml(tree.root / file)
-        if isinstance(settings, dict) and "names" in settings:
+        if isinstance(settings, dict) and ("names" in settings or settings.keys() >= {"nc", "train"}):
             if "kpt_shape" in settings:
                 raise UserError(
                     f"{tree.shown(file)} is YOLO pose, which is not supported. Export segmentation."
                 )
             with tree.reading(file):
-                names = settings["names"]
+                names = settings.get("names") or [f"class_{n}" for n in range(min(settings["nc"], MAX_NAMES))]
                 rows = list(enumerate(names) if isinstance(names, list) else names.items())
-                if not all(isinstance(name, str | int) for _, name in rows):
-                    raise ValueError("`names` must list the classes")
+                if not all(type(name) in (str, int) for _, name in rows):
+                    raise ValueError("`names` must list the classes, with quotes around no, on or null")
                 return {int(index): str(name) for index, name in rows}, settings
     for file in tree.files:
         if file.name.lower() in NAME_LISTS:
@@ -78,16 +79,23 @@ def _settings(tree: Tree) -> tuple[dict[int, str], dict[str, Any]]:
     raise UserError(f"{tree.source} has YOLO labels but no class names. Add a data.yaml with `names:`.")
 
 
-def _split_places(settings: dict[str, Any]) -> list[tuple[str, str]]:
+def _split_places(settings: dict[str, Any], tree: Tree) -> list[tuple[str, str]]:
     """Folders and lists with their splits, longest first. One that serves two splits divides nothing."""
+    known = {name_key(path) for file in tree.files for path in (file, file.parent, file.parent.parent)}
+
+    def inside(place: str) -> str:
+        """Of a path on the labeller's computer, only the end still holds."""
+        return next((tail for tail in tails(place) if tail in known), place) if is_absolute(place) else place
+
     places = [
-        (name_key(place).lstrip("./"), split)
-        for split in SPLITS
-        for place in (settings[split] if isinstance(settings.get(split), list) else [settings.get(split)])
+        (inside(name_key(place)).lstrip("./"), split)
+        for key, listed in settings.items()
+        if (split := split_named(str(key)))
+        for place in (listed if isinstance(listed, list) else [listed])
         if isinstance(place, str)
     ]
-    names = [place for place, _ in places]
-    return sorted((p for p in places if names.count(p[0]) == 1), key=lambda p: -len(p[0]))
+    uses = Counter(place for place, _ in places)
+    return sorted((p for p in places if uses[p[0]] == 1), key=lambda p: -len(p[0]))
 
 
 def _shapes(tree: Tree, file: File, labels: dict[int, str], size: tuple[int, int]) -> tuple[Shape, ...]:

@@ -61,6 +61,8 @@ def yolo_settings(name: str) -> dict[str, Any]:
 
 
 class YoloEncoder(Encoder):
+    settings = staticmethod(yolo_settings)
+
     def __init__(self, backbone: Backbone, side: int) -> None:
         super().__init__(backbone)
         self.layers, _ = ultralytics_tasks().parse_model(copy.deepcopy(backbone.config), 3, verbose=False)

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+import rasterio.shutil
 import shapely
 from command_line import cli
 from geo_makers import house, in_crs, noise, place, write_raster
@@ -114,3 +115,13 @@ def test_real_aerial_and_xbd(real_data):
     splits, _ = load(real_data / "xbd")
     assert [len(found) for found in splits.values()] == [8, 2, 4]
     assert all(0.3 < sample.resolution < 0.7 for found in splits.values() for sample in found)
+
+
+def test_a_tile_cannot_stand_for_a_file_outside_the_dataset(tmp_path):
+    private, root = write_raster(tmp_path / "private.tif", noise()), tmp_path / "data"
+    write_raster(root / "masks" / "a.tif", np.ones((40, 60), np.uint8))
+    (root / "images").mkdir()
+    rasterio.shutil.copy(private, root / "images" / "a.tif", driver="VRT")
+    (root / "images" / "a.tfw").write_text("1\n0\n0\n-1\n0\n0\n")
+    labelled = load_labelled([root], classes="buildings")
+    assert not any(labelled.splits.values()) and "a.tif cannot be read" in labelled.problems[0]

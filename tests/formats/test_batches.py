@@ -59,3 +59,12 @@ def test_a_copy_keeps_the_building_of_its_original(tmp_path):
     labelled = load(first, exported(tmp_path / "batch", [tmp_path / "photos"], ""), group_by=str(table))
     assert names(labelled)["train"] == ["p000.png", "unlisted.jpg"]
     assert "Of no known building, and each split by itself: 1 of the photos." in labelled.notes
+
+
+def test_a_run_knows_the_copies_of_its_photos_without_their_dataset(tmp_path):
+    before = load(write_cvat(tmp_path / "first", 10, size=SIZE))
+    stored = {sample.digest: split for split, found in before.splits.items() for sample in found}
+    batch = exported(tmp_path / "batch", [tmp_path / "first/images/default"], "")
+    again = load(batch, earlier_split=stored, seed=1)
+    assert names(again)["val"] == [name.replace(".png", ".jpg") for name in names(before)["val"]]
+    assert names(load(batch, seed=1))["val"] != names(again)["val"]

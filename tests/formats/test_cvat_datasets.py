@@ -33,7 +33,7 @@ def test_regions_are_read_in_file_order_and_the_rest_is_counted(tmp_path):
     mask = paint(pickle.loads(pickle.dumps(sample)), labelled.scheme)
     assert mask[6:8, 12:15].tolist() == [[0, 5, 5], [0, 0, 5]]
     assert [(mask == index).sum() for index in (1, 2, 3)] == [46, 8, 4]
-    assert {"Skipped lines: 1.", "Skipped tags: 1."} <= set(labelled.notes)
+    assert {"Skipped polylines: 1.", "Skipped tags: 1."} <= set(labelled.notes)
     assert "degenerate" in labelled.flaws[0]
 
 
@@ -186,3 +186,17 @@ def test_real_exports(real_data):
     assert [sample.photo.parent.name for sample in samples(subsets)] == ["Validation"] * 2
     with pytest.raises(UserError, match="video tracks"):
         load(exports / "for_video", "auto")
+
+
+def test_a_manifest_says_that_a_model_labelled_it_and_where_it_found_nothing(tmp_path):
+    write_cvat(tmp_path, {"a.png": box(), "b.png": "", "c.png": ""})
+    manifest = '{"format": 1, "model_labelled": true, "vacant": ["b.png"]}'
+    (tmp_path / "damageseg-dataset.json").write_text(manifest)
+    labelled = load(tmp_path)
+    assert [sample.name for sample in samples(labelled)] == ["a.png", "b.png"]
+    assert "model-labelled" in labelled.notes[-1]
+
+
+def test_a_label_that_no_xml_could_hold_is_refused(tmp_path):
+    with pytest.raises(UserError, match="control character"):
+        load(write_cvat(tmp_path, {"a.png": box("Da\nmage")}), "auto")

@@ -6,7 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
-from dataset_makers import names, samples, write_photo
+from dataset_makers import box, names, samples, write_cvat, write_photo
 from hypothesis import given, settings
 from hypothesis.extra.numpy import arrays
 from PIL import Image
@@ -171,3 +171,54 @@ def test_yolo_agrees_with_coco(real_data, tmp_path):
     shutil.copytree(root / "YOLOv8/images", tmp_path / "images")
     shutil.copy(root / "COCO/instances.json", tmp_path)
     assert_same_masks(load(root / "YOLOv8"), load(tmp_path), 0.99)
+
+
+def test_every_kind_gives_the_same_box(tmp_path):
+    write_cvat(tmp_path / "cvat", {"a.png": box("Damage", 8, 3, 12, 7)})
+    for n, outline in enumerate([{}, {"segmentation": None}, {"segmentation": [[]], "keypoints": [0, 0, 0]}]):
+        write_coco(tmp_path / f"coco{n}", {"bbox": [8, 3, 4, 4]} | outline)
+    sizeless = tmp_path / "coco0/annotations/instances_default.json"
+    sizeless.write_text(sizeless.read_text().replace(', "width": 20, "height": 10', ""))
+    write_yolo(tmp_path / "yolo", "1 .5 .5 .2 .4", "")
+    write_photo(tmp_path / "labelme/a.png", 0)
+    shape = {"label": "Damage", "shape_type": "rectangle", "points": [[8, 7], [12, 3]]}
+    (tmp_path / "labelme/a.json").write_text(json.dumps({"shapes": [shape], "imagePath": "a.png"}))
+    for root in tmp_path.iterdir():
+        (sample,) = samples(load(root))
+        assert [(shape.box, shape.area) for shape in sample.shapes] == [((8, 3, 12, 7), 16)], root
+
+
+def test_a_coco_split_under_another_name_is_read_and_repeats_are_counted(tmp_path):
+    write_coco(tmp_path, {"bbox": [8, 3, 4, 4]}, file="instances_train.json")
+    text = (tmp_path / "annotations/instances_train.json").read_text()
+    (tmp_path / "annotations/person_keypoints_train.json").write_text(text)
+    (tmp_path / "annotations/val.json").write_text(text.replace("a.png", "b.png"))
+    write_photo(tmp_path / "images/b.png", 1)
+    labelled = load(tmp_path)
+    assert names(labelled) == {"train": ["a.png"], "val": ["b.png"], "test": []}
+    assert labelled.notes == ["Skipped other COCO files beside the instances: 1."]
+
+
+def test_runs_that_wrap_around_do_not_pass_for_a_mask(tmp_path):
+    outline = {"size": [10, 20], "counts": [2**62] * 4 + [200]}
+    with pytest.raises(UserError, match="do not fill"):
+        load(write_coco(tmp_path, {"segmentation": outline}))
+
+
+def test_yolo_settings_as_ultralytics_takes_them(tmp_path):
+    write_yolo(tmp_path, "0 .5 .5 .2 .4", "1 .5 .5 .2 .4")
+    (tmp_path / "data.yaml").write_text("train: /content/set/check/images\nvalidation: D:\\set\\learn\nnc: 2")
+    labelled = load(tmp_path)
+    assert names(labelled) == {"train": ["check.png"], "val": ["learn.png"], "test": []}
+    assert labelled.scheme.names == ["Background", "class_0", "class_1"]
+    assert not [note for note in labelled.notes if "seed" in note]
+
+
+@pytest.mark.parametrize("folders", [("images/a", "labels/a"), ("obj_Test_data", "obj_Test_data")])
+def test_the_labels_of_a_photo_called_test_are_no_split_list(tmp_path, folders):
+    write_photo(tmp_path / folders[0] / "test.png", 0)
+    (tmp_path / folders[1]).mkdir(parents=True, exist_ok=True)
+    (tmp_path / folders[1] / "test.txt").write_text("0 .5 .5 .2 .4")
+    (tmp_path / "obj.names").write_text("Damage")
+    labelled = load(tmp_path)
+    assert len(samples(labelled)) == 1 and not labelled.problems

@@ -176,3 +176,9 @@ def test_a_saved_page_of_a_service_is_refused(tmp_path):
 def test_an_impossible_date_is_named(tmp_path):
     with pytest.raises(UserError, match=r"a\.geojson cannot be read.*[Dd]ay"):
         read_outlines(write_features(tmp_path / "a.geojson", [SQUARE], [{"built": "2020-02-31"}]))
+
+
+def test_large_ids_with_gaps_stay_exact_in_geojson(tmp_path):
+    shapes = [in_crs(house(east, 0), "EPSG:4326").__geo_interface__ for east in (0, 20, 40)]
+    path = write_features(tmp_path / "a.geojson", shapes, [{"id": 2**60 + 1}, {}, {"id": 7}])
+    assert read_outlines(path).columns["id"].tolist() == [2**60 + 1, None, 7]

@@ -208,7 +208,7 @@ def test_a_wfs_that_caps_its_answers_is_read_to_the_end(server, habit):
     assert outlines.geometries[7].hausdorff_distance(in_crs(HOUSES[7], "EPSG:4326")) < 1e-9
 
 
-@pytest.mark.parametrize("habit", ["ignores", "refuses", "silent", "breaks"])
+@pytest.mark.parametrize("habit", ["ignores", "refuses", "silent", "stamps", "breaks"])
 def test_a_wfs_that_keeps_buildings_back_is_an_error(server, habit):
     with pytest.raises(UserError, match=r"Buildings may be missing|cannot be read") as error:
         read_outlines(f"WFS:{server}/{habit}?key=secret")
