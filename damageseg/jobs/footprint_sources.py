@@ -4,7 +4,7 @@ import logging
 from functools import partial
 from pathlib import Path
 
-from damageseg.errors import UserError
+from damageseg.errors import UserError, counted
 from damageseg.formats.alignment import ImagePair
 from damageseg.formats.areas import Finder
 from damageseg.formats.outlines import Outlines, read_outlines
@@ -43,7 +43,7 @@ def open_footprints(footprints: str, pair: ImagePair) -> Outlines | Finder:
     if not len(outlines):
         raise UserError("--footprints holds no outlines. Give a layer of buildings.")
     if outlines.repaired:
-        log.info("Repaired %d invalid outlines.", outlines.repaired)
+        log.info("Repaired %s.", counted(outlines.repaired, "invalid outline"))
     return outlines
 
 

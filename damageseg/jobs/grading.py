@@ -3,20 +3,23 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from damageseg.errors import UserError, bullets
+from damageseg.errors import UserError, bullets, counted
 from damageseg.files import write_json
 from damageseg.formats.alignment import ImagePair
 from damageseg.formats.areas import Area, imagery_area, tile_area
 from damageseg.formats.outlines import Outlines
+from damageseg.formats.written import new_dataset
 from damageseg.formats.xbd import Tile, find_tiles
 from damageseg.inference.grading import Grades, describe_visible
 from damageseg.inference.xview2 import levels_of, tile_pixels, xview2_scores
 from damageseg.jobs.footprint_sources import check_before, is_model, load_finder, open_footprints
+from damageseg.jobs.readable_imagery import on_readable
 from damageseg.models.grader import Grader
 from damageseg.progress import bars, progress
 from damageseg.reports.claim import writing
@@ -39,15 +42,20 @@ def grade_imagery(
 ) -> int:
     if not footprints:
         raise UserError("--footprints is missing. Give a layer of building outlines, or a footprint run.")
-    pair = ImagePair.open(after, before)
-    source, grader = open_footprints(footprints, pair), Grader.load(run)
-    check_before(grader.needs_before, bool(before), run.folder)
-    area = imagery_area(pair, source, grader.resolution, clouds)
-    with bars() as display:
-        bar = display.add_task("Grading", total=len(area.shapes))
-        grades = _graded(area, grader, partial(display.advance, bar))
-    _write(out, [area], area.outlines, grades)
-    return 0
+
+    def grade(pair: ImagePair, skipped: list[str]) -> None:
+        source, grader = open_footprints(footprints, pair), Grader.load(run)
+        check_before(grader.needs_before, bool(before), run.folder)
+        area = imagery_area(pair, source, grader.resolution, clouds)
+        if skipped:
+            note = f"These files could not be used, and count as missing imagery: {', '.join(skipped)}."
+            area = replace(area, notes=[note, *area.notes])
+        with bars() as display:
+            bar = display.add_task("Grading", total=len(area.shapes))
+            grades = _graded(area, grader, partial(display.advance, bar))
+        _write(out, [area], area.outlines, grades)
+
+    return on_readable(after, before, grade)
 
 
 def xbd_tiles(
@@ -113,11 +121,14 @@ def _graded(area: Area, grader: Grader, advance: Callable[[], object] = lambda: 
 
 
 def _write(out: Path, areas: Sequence[Area], outlines: Outlines, grades: Grades) -> None:
-    with writing(out):
-        write_grade_files(out, outlines, grades)
-        write_grade_report(out / "report.html", areas, outlines, grades)
+    with (
+        writing(out),
+        new_dataset(out) as folder,
+    ):  # all or nothing, so that the same --out can be tried again
+        write_grade_files(folder, outlines, grades)
+        write_grade_report(folder / "report.html", areas, outlines, grades)
     counts = ", ".join(f"{count:,} {name}" for name, count in zip(grades.names, grades.counts, strict=True))
-    log.info("%s buildings: %s.", f"{len(outlines):,}", counts)
+    log.info("%s: %s.", counted(len(outlines), "building"), counts)
     if reasons := reason_counts(grades):
         log.warning("Not assessed:%s", bullets(f"{count:,}: {reason}" for reason, count in reasons))
     log.info("Open %s, or %s in QGIS.", out / "report.html", out / "buildings.gpkg")

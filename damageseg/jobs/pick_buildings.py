@@ -1,8 +1,7 @@
 """`damageseg pick` on imagery and outlines: the buildings most worth grading next."""
 
 import logging
-import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,10 +9,11 @@ import numpy as np
 import shapely
 
 from damageseg.data.grade_sources import FINEST_RESOLUTION
-from damageseg.errors import UserError
+from damageseg.data.layer_sites import column_texts
+from damageseg.errors import UserError, counted, quoted
 from damageseg.files import read_yaml
 from damageseg.formats.alignment import ImagePair
-from damageseg.formats.areas import imagery_area
+from damageseg.formats.areas import Area, imagery_area
 from damageseg.formats.buildings import Building, Scene
 from damageseg.formats.grade_schemes import grade_scheme
 from damageseg.formats.grids import WGS84, reprojected
@@ -22,6 +22,7 @@ from damageseg.inference.coverage import choose_covering
 from damageseg.inference.crops import Framing, crop_batches
 from damageseg.inference.grading import describe_visible
 from damageseg.jobs.footprint_sources import check_before, open_footprints
+from damageseg.jobs.readable_imagery import on_readable
 from damageseg.models.embedder import load_embedder
 from damageseg.models.features import Extractor, Features
 from damageseg.models.grader import Grader
@@ -46,22 +47,40 @@ def pick_buildings(
     embedder: str,
     n: int,
     out: Path,
-) -> None:
-    pair = ImagePair.open(after, before)
-    source = open_footprints(footprints, pair)
-    grader = Grader.load(run) if run else None
-    scheme = grader.scheme if grader else grade_scheme(classes or "grades4")
-    if run and grader:
-        check_before(grader.needs_before, pair.before is not None, run.folder)
-    extract, framing = (grader.extract, grader.framing) if grader else _untrained(embedder, pair)
-    resolution = grader.resolution if grader else max(pair.after.grid.resolution, FINEST_RESOLUTION)
-    area = imagery_area(pair, source, resolution, clouds)
-    fitted, column = _layers_of(run)
-    held = {
-        layer: _graded_in(layer, column, area.outlines) for layer in map(Path.resolve, [*fitted, *labelled])
-    }
-    taken = np.any([np.zeros(len(area.shapes), bool), *held.values()], axis=0)
+) -> int:
+    def pick(pair: ImagePair, skipped: list[str]) -> None:
+        source = open_footprints(footprints, pair)
+        grader = Grader.load(run) if run else None
+        scheme = grader.scheme if grader else grade_scheme(classes or "grades4")
+        if run and grader:
+            check_before(grader.needs_before, pair.before is not None, run.folder)
+        extract, framing = (grader.extract, grader.framing) if grader else _untrained(embedder, pair)
+        resolution = grader.resolution if grader else max(pair.after.grid.resolution, FINEST_RESOLUTION)
+        area = imagery_area(pair, source, resolution, clouds)
+        fitted, column = _layers_of(run)
+        layers = map(Path.resolve, [*fitted, *labelled])
+        held = {layer: _graded_in(layer, column, area.outlines) for layer in layers}
+        taken = np.any([np.zeros(len(area.shapes), bool), *held.values()], axis=0)
+        chosen = _choose(area, taken, n, extract, framing, grader)
+        write_outlines(out, area.outlines[chosen].with_columns({column: np.full(len(chosen), None)}))
+        roots = [*(layer for layer, rows in held.items() if rows.any()), out]
+        log.info(
+            "Picked %d of %s (already graded: %d) into %s.\n"
+            "In QGIS, fill its `%s` column with: %s. Where you cannot tell, %s. Then:\n  damageseg fit %s",
+            *(len(chosen), counted(len(taken), "building"), taken.sum(), out),
+            *(column, ", ".join(scheme.names)),
+            f"write {scheme.ignore[0]}"
+            if scheme.ignore
+            else "leave it empty",  # an empty one is picked again
+            quoted(*_fit_flags(run, roots, after, before), *(["--data.classes", classes] if classes else [])),
+        )
 
+    return on_readable(after, before, pick)
+
+
+def _choose(
+    area: Area, taken: np.ndarray, n: int, extract: Extractor, framing: Framing, grader: Grader | None
+) -> np.ndarray:
     shuffled = np.random.default_rng(0).permutation(np.flatnonzero(shapely.area(area.shapes) > 0))
     size = max(POOL, POOL_A_PICK * n)
     rows = np.concatenate([shuffled[~taken[shuffled]][:size], shuffled[taken[shuffled]][:size]])
@@ -70,32 +89,28 @@ def pick_buildings(
         return np.concatenate([extract(*batch) for batch in crop_batches(framing, scene, buildings, BATCH)])
 
     with bars() as display:
-        advance: Callable[[], None] = partial(display.advance, display.add_task("Comparing", total=len(rows)))
+        advance = partial(display.advance, display.add_task("Comparing", total=len(rows)))
         width = extract.features.width(1 + framing.before)
         vectors, reasons = describe_visible(area, rows, describe, width, framing.before, advance)
     seen = ~reasons.astype(bool)
     rows, vectors = rows[seen], vectors[seen]
     if not (candidates := np.flatnonzero(~taken[rows]).tolist()):
         raise UserError(
-            f"None of the {len(taken):,} buildings is left to pick: {taken.sum():,} are graded, and the "
-            "others are outside the imagery, on nodata or under cloud."
+            f"No building is left to pick: {counted(taken.sum(), 'is', 'are')} graded, and any others are "
+            "outside the imagery, on nodata or under cloud."
         )
     worth = 1.01 - grader.head.probabilities(vectors).max(1) if grader else None
-    chosen = rows[choose_covering(vectors, candidates, taken[rows], n, worth)]
-    write_outlines(out, area.outlines[chosen].with_columns({column: np.full(len(chosen), None)}))
-    start = ["--init_from", run.folder] if run else ["--config", "grades_fast.yaml"]
-    first, *more = [*(layer for layer, rows in held.items() if rows.any()), out]
-    flags = [*start, "--data.root", first, *(word for layer in more for word in ("--data.root+", layer))]
+    return rows[choose_covering(vectors, candidates, taken[rows], n, worth)]
+
+
+def _fit_flags(
+    run: Run | None, roots: list[Path], after: Sequence[Path], before: Sequence[Path]
+) -> list[object]:
+    flags: list[object] = ["--init_from", run.folder] if run else ["--config", "grades_fast.yaml"]
+    flags += ["--data.root", roots[0], *(word for root in roots[1:] for word in ("--data.root+", root))]
     for option, paths in (("--data.after", after), ("--data.before", before)):
         flags += [option, paths[0] if len(paths) == 1 else "THEIR_FOLDER"] if paths else []
-    flags += ["--data.classes", classes] if classes else []
-    log.info(
-        "Picked %d of %d buildings (%d are already graded) into %s.\n"
-        "In QGIS, fill its `%s` column with: %s. Where you cannot tell, %s. Then:\n  damageseg fit %s",
-        *(len(chosen), len(taken), taken.sum(), out, column, ", ".join(scheme.names)),
-        f"write {scheme.ignore[0]}" if scheme.ignore else "leave it empty",  # an empty one is picked again
-        shlex.join(map(str, flags)),
-    )
+    return flags
 
 
 def _untrained(name: str, pair: ImagePair) -> tuple[Extractor, Framing]:
@@ -117,8 +132,7 @@ def _layers_of(run: Run | None) -> tuple[list[Path], str]:
 def _graded_in(path: Path, column: str, outlines: Outlines) -> np.ndarray:
     """Which outlines this layer holds: with a grade, or at all in a batch that is not filled in yet."""
     layer = read_outlines(path).to_crs(WGS84)
-    grades = next((values for name, values in layer.columns.items() if name.lower() == column.lower()), None)
-    filled = [] if grades is None else [cell not in (None, "") and cell == cell for cell in grades.tolist()]
+    filled = list(map(bool, column_texts(layer, column) or ()))
     done = layer[np.array(filled)] if any(filled) else layer
     points = reprojected(shapely.point_on_surface(outlines.geometries), outlines.crs, WGS84)
     return np.isin(np.arange(len(points)), shapely.STRtree(done.geometries).query(points, "intersects")[0])

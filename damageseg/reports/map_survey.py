@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from damageseg.errors import UserError
 from damageseg.files import digest
 from damageseg.formats.photo_search import PhotoFile
-from damageseg.formats.rasters import Raster
+from damageseg.formats.rasters import Raster, Unreadable
 from damageseg.inference.map_levels import write_levels
 from damageseg.inference.map_plan import Sheet, fine_enough, plan
 from damageseg.inference.memory import release_memory
@@ -48,7 +48,7 @@ class MapSurvey:
         todo = [replace(sheet, members=self._unfinished(sheet)) for sheet in mine]
         total, left = (sum(len(sheet.members) for sheet in sheets) for sheets in (mine, todo))
         if left < total:
-            log.info("%d of %d georeferenced files are already done.", total - left, total)
+            log.info("Georeferenced files that are already done: %d of %d.", total - left, total)
         with bars() as display, writing(self.folder.out):
             bar = display.add_task("Mapping", total=sum(sheet.area for sheet in todo))
             for sheet in (sheet for sheet in todo if sheet.members):
@@ -67,8 +67,8 @@ class MapSurvey:
             try:
                 write_levels(levels, replace(sheet, members=members), segmenter, advance)
                 break
-            except UserError as error:
-                named = (at for at, file in enumerate(region.files) if f"{file.shown} cannot" in str(error))
+            except Unreadable as error:
+                named = (at for at, file in enumerate(region.files) if file.shown == error.shown)
                 if (at := next(named, None)) is None or at in region.unreadable:
                     raise
                 region.unreadable.add(at)

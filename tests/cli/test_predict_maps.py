@@ -59,7 +59,7 @@ def test_the_command_and_python_give_the_same_right_mask(request, ortho, tmp_pat
     result = damageseg.load(trained).predict(str(ortho))
     np.testing.assert_array_equal(result.mask, mask)
     assert result.shares["building"] == pytest.approx(mask[6:].mean())
-    assert "1 of 1 georeferenced files are already done" in cli(*command).output
+    assert "already done: 1 of 1" in cli(*command).output
     assert "stride" in cli(*command, "--stride", 16, status=2).output
 
 

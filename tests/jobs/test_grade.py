@@ -149,6 +149,24 @@ def test_hidden_buildings_are_not_assessed(village, grade, tmp_path, mask):
     assert column(tmp_path, "grade")[5:] == village.grades[5:]
 
 
+@pytest.mark.parametrize("kept", [0, 0.4])  # of its bytes: none of its header, or some of its pixels
+def test_an_unreadable_file_costs_only_its_own_buildings(village, grade, tmp_path, kept):
+    (tmp_path / "after").mkdir()
+    write_raster(tmp_path / "after/west.tif", village.after[:, :160])
+    east = write_raster(tmp_path / "after/east.tif", village.after[:, 160:], east=80)
+    east.write_bytes(east.read_bytes()[: int(kept * east.stat().st_size)])
+    assert "No imagery from after the event" in grade(east, "--before", "before.tif", status=2)
+    assert not (tmp_path / "grades").exists()
+
+    output = grade("after", "--before", "before.tif", status=1)
+    assert "Skipped 1:" in output and "east.tif cannot be read" in output
+    assert "east.tif (after)" in (tmp_path / "grades/report.html").read_text("utf-8")
+    for (x, _), expected, found in zip(
+        village.corners, village.grades, column(tmp_path, "grade"), strict=True
+    ):
+        assert x in range(128, 160) or found == (expected if x < 160 else "not assessed")
+
+
 def test_mistakes_name_their_remedy_and_write_nothing(village, grade, grader, finder, xbd, tmp_path):
     write_raster(tmp_path / "far.tif", village.before, east=5000)
     assert "Give it with --before" in grade("after.tif", status=2)
