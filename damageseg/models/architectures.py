@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 from damageseg.errors import UserError, require
-from damageseg.models.backbones import Backbone, NoRandomWeights, find_backbone
-from damageseg.models.encoders import build_encoder, window_mistake
+from damageseg.models.backbones import Backbone, NoRandomWeights
+from damageseg.models.encoders import window_mistake
+from damageseg.models.families import build_encoder, find_encoder
 from damageseg.models.fused import ACTIVATIONS, Context, FusedSegFormer, FusedUNet, Style
 from damageseg.models.network import Network
 from damageseg.models.plain import Fcn, PlainUNet
@@ -130,7 +131,7 @@ def build_network(
 ) -> Network:
     """A network to train. A `context_width` of 0 means no scene embedding."""
     options = _with_defaults(architecture, options)
-    backbone = find_backbone(encoder, "--model.encoder", pretrained) if encoder else None
+    backbone = find_encoder(encoder, pretrained) if encoder else None
     return _assemble(architecture, Plan(backbone, classes, context_width, window, position), options)
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,6 +24,11 @@ class Encoder(nn.Module):
         super().__init__()
         self.normalise = Normalise(backbone)
 
+    @staticmethod
+    def settings(name: str) -> dict[str, Any]:
+        """For one in `families.FAMILIES`: the fields of its `Backbone` that differ from the defaults."""
+        return {}
+
     def forward(self, pixels: Tensor) -> list[Tensor]:
         return self.maps(self.normalise(pixels))
 
@@ -37,29 +43,11 @@ class Encoder(nn.Module):
         """Save memory by making activations again in the backward pass, if the encoder can."""
 
 
-class WindowError(Exception):
+class WindowError(UserError):
+    """`build_encoder` words it, since it knows the option that set the side."""
+
     def __init__(self, multiple: int) -> None:
         self.multiple = multiple
-
-
-def build_encoder(backbone: Backbone, side: int, option: str = "--data.window") -> Encoder:
-    """An encoder for square inputs of `side` pixels, which `option` sets."""
-    try:
-        if backbone.library == "timm":
-            return TimmEncoder(backbone, side)
-        if backbone.library == "ultralytics":
-            from damageseg.models.yolo import YoloEncoder
-
-            return YoloEncoder(backbone, side)
-        if backbone.library == "smp":
-            raise UserError(f"--model.encoder {backbone.name} is for footprints_*.yaml. Choose another.")
-        if backbone.config["model_type"] == "segformer":
-            return SegformerEncoder(backbone, side)
-        if "hidden_sizes" in backbone.config or "depths" in backbone.config:
-            return StagedEncoder(backbone, side)
-        return VitEncoder(backbone, side)
-    except WindowError as error:
-        raise window_mistake(backbone.name, side, error.multiple, option=option) from None
 
 
 def window_mistake(

@@ -18,7 +18,7 @@ from damageseg.files import cache_folder
 from damageseg.models import hub, yolo
 from damageseg.models.backbones import find_backbone
 from damageseg.models.embedder import SceneEmbedder, load_embedder, restore_embedder
-from damageseg.models.encoders import build_encoder
+from damageseg.models.families import build_encoder, find_encoder
 
 RESNET, DINOV2 = "resnet18.a1_in1k", "facebook/dinov2-small"
 PAPER_EMBEDDER = "convnext_large_mlp.clip_laion2b_augreg_ft_in12k_384"
@@ -119,7 +119,7 @@ def test_an_unreachable_hub_is_an_error(tmp_path):
 def test_yolo_loads_an_ultralytics_checkpoint(tmp_path, monkeypatch):
     monkeypatch.setenv("DAMAGESEG_CACHE", str(tmp_path))
     monkeypatch.setattr(yolo, "RELEASE", (tmp_path / "release").as_uri())
-    backbone = find_backbone("yolo11n-seg", "--model.encoder")
+    backbone = find_encoder("yolo11n-seg")
     with pytest.raises(UserError, match=r"--model\.encoder yolo11n-seg .*yolo11n-seg\.pt is missing"):
         build_encoder(backbone, 64)
 
