@@ -90,7 +90,7 @@ class GradesData(ClassificationData):
         self.wanted = Framing(side, span, context, jitter, use_before, resolution or 0.0)
 
     def find(self, stage: str) -> dict[Group, str | None]:
-        require("geo", "rasterio", "shapely", "pyogrio")
+        require("geo")
         from damageseg.data.grade_sources import Sources
         from damageseg.data.layer_sites import check_place_size
 

@@ -33,7 +33,7 @@ def check_maps(example: object, settings: Settings) -> None:
             f"{example} is georeferenced, so it is seen whole at the run's ground resolution. "
             "Leave out --superpixels and --max_side, which are for photos."
         )
-    require("geo", "rasterio", "shapely", "pyogrio")
+    require("geo")
 
 
 class FileSegmenter(Segmenter):

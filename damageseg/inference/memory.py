@@ -10,5 +10,5 @@ WORTH_RELEASING = 1.4e9  # resident bytes; below it, fetching the pages again co
 
 def release_memory() -> None:
     """glibc keeps what a thread freed for that thread, so the peaks of separate steps would add up."""
-    if platform.libc_ver()[0] == "glibc" and psutil.Process().memory_info().rss > WORTH_RELEASING:
+    if psutil.Process().memory_info().rss > WORTH_RELEASING and platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

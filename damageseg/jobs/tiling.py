@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 
 from damageseg.classes import IGNORE
-from damageseg.errors import UserError
+from damageseg.errors import UserError, counted
 from damageseg.formats.chips import write_chip
 from damageseg.formats.cutting import Site, extent, find_sites, merged, on_earth
 from damageseg.formats.grids import WGS84, Grid
@@ -64,10 +64,10 @@ def open_sites(
     joined = merged(outlines)
     buildings = joined[joined.areas() >= min_area]
     log.info(
-        "Outlines: %d, of which %d were invalid and are repaired, and %d have no area. They merge into %d "
-        "buildings, of which %d under %g m² are dropped.",
+        "Outlines: %d (invalid and repaired: %d; with no area: %d). They merge into %s (dropped, under "
+        "%g m²: %d).",
         *(len(outlines), outlines.repaired, (shapely.area(outlines.geometries) == 0).sum()),
-        *(len(joined), len(joined) - len(buildings), min_area),
+        *(counted(len(joined), "building"), min_area, len(joined) - len(buildings)),
     )
     if not len(buildings):
         raise UserError(f"All buildings of {_shown(footprints)} are under {min_area:g} m². Lower --min_area.")
@@ -122,8 +122,8 @@ def write_tiles(sites: list[Site], out: Path, rules: Rules) -> bool:
                 shutil.rmtree(folder / part)
         describe(folder, PRESETS["buildings"], splits, {}, lists_val=True)
     log.info(
-        "Wrote %d tiles of %d px at %.3g m a pixel to %s: %s.",
-        *(len(splits), size, planned[0].grid.resolution, out),
+        "Wrote %s of %d px at %.3g m a pixel to %s: %s.",
+        *(counted(len(splits), "tile"), size, planned[0].grid.resolution, out),
         ", ".join(f"{counts[split]:,} {split}" for split in SPLITS if counts[split]),
     )
     if counts[None]:
@@ -160,7 +160,7 @@ def _write_tile(folder: Path, rules: Rules, name: str, site: Site, grid: Grid) -
     """How many buildings it shows, or why it is dropped."""
     buildings = len(site.buildings_in(grid))
     if buildings < rules.min_buildings:
-        return f"with fewer than {rules.min_buildings} buildings (--min_buildings)"
+        return f"with fewer than {counted(rules.min_buildings, 'building')} (--min_buildings)"
     pixels, valid, mask = site.cut(grid)
     if 1 - valid.mean() > rules.max_black or (mask == IGNORE).all():
         return "that are black or nodata (--max_black)"

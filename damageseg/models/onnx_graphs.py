@@ -76,9 +76,8 @@ def _write(
 
 
 def save(model: onnx_ir.Model, path: Path) -> None:
-    ClearMetadataAndDocStringPass()(
-        model
-    )  # every node comes with a stack trace, full of this machine's paths
+    # Every node comes with a stack trace, full of this machine's paths.
+    ClearMetadataAndDocStringPass()(model)
     onnx_ir.save(model, path, external_data=path.name + WEIGHTS)
 
 

@@ -51,9 +51,8 @@ def quantise_weights(path: Path) -> None:
         compressed = nncf.compress_weights(
             model,
             mode=nncf.CompressWeightsMode.INT8_SYM,
-            ignored_scope=nncf.IgnoredScope(
-                types=["Conv"], validate=False
-            ),  # NNCF writes invalid scales for them
+            # NNCF writes invalid scales for convolutions.
+            ignored_scope=nncf.IgnoredScope(types=["Conv"], validate=False),
             advanced_parameters=options,
         )
     _replace(path, compressed)

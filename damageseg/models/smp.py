@@ -22,6 +22,13 @@ class Sum(nn.Module):
         return sum(maps[1:], maps[0])
 
 
+class AnyPool(nn.AdaptiveAvgPool2d):
+    """Apple's GPUs cannot pool to a size that does not divide the map's, as PSPNet does."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.cpu() if x.is_mps else x).to(x.device)
+
+
 class SmpNetwork(Network):
     def __init__(self, kind: str, backbone: Backbone, classes: int, window: int) -> None:
         super().__init__()
@@ -32,6 +39,8 @@ class SmpNetwork(Network):
             for name, child in module.named_children():
                 if isinstance(child, nn.BatchNorm2d):
                     setattr(module, name, LoneNorm(child.num_features))
+                elif kind == "PSPNet" and isinstance(child, nn.AdaptiveAvgPool2d):
+                    setattr(module, name, AnyPool(child.output_size))
 
     def forward(self, pixels: Tensor, context: Tensor | None, position: Tensor) -> Tensor:
         return self.head(self.decoder(self.encoder(self.normalise(pixels))))
