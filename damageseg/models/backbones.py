@@ -1,7 +1,4 @@
-"""From a model's name to its settings and weights, and from its stored settings back to the model.
-
-A `Backbone` is the recipe, in plain values. Encoders and embedders make their modules from it.
-"""
+"""A `Backbone` is a model's recipe, in plain values. Encoders, embedders and detectors are built from it."""
 
 import inspect
 import json
@@ -18,12 +15,9 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from damageseg.errors import UserError
-from damageseg.models import hub
+from damageseg.models import hub, published
+from damageseg.models.published import IMAGENET_MEAN, IMAGENET_STD
 
-log = logging.getLogger(__name__)
-
-IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
-YOLO_NAME = re.compile(r"yolov?\d+[nsmlx](-seg)?")
 MIT_NAME = re.compile(r"mit_b[0-5]")  # SegFormer's encoders, as segmentation-models-pytorch has them
 
 
@@ -115,81 +109,20 @@ class Backbone:
 
 
 def find_backbone(name: str, option: str, pretrained: bool = True) -> Backbone:
-    """Look up a local folder, a hub id, a YOLO name or a timm name. Errors name `option`."""
+    """Look up a local folder, a hub id or a timm name. Errors name `option`."""
     folder = Path(name).expanduser()
     origin = Origin(name, option, folder if (folder / "config.json").is_file() else name)
     with origin.loading():
         if isinstance(origin.source, Path) or re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
-            settings = _from_files(origin.source)
-        elif YOLO_NAME.fullmatch(name):
-            from damageseg.models.yolo import yolo_settings
-
-            settings = yolo_settings(name)
+            settings = published.from_files(origin.source)
         elif MIT_NAME.fullmatch(name):
             settings = {"library": "smp", "name": name, "config": {}, "side": 224}
             settings |= {"mean": IMAGENET_MEAN, "std": IMAGENET_STD}
             origin = Origin(name, option, f"smp-hub/{name}.imagenet")
         else:
-            settings, repository = _from_timm_name(name, pretrained)
+            settings, repository = published.from_timm_name(name, pretrained)
             origin = Origin(name, option, repository)
     return Backbone(**settings, origin=origin if pretrained else None)
-
-
-def _from_timm_name(name: str, pretrained: bool) -> tuple[dict[str, Any], str]:
-    import timm
-
-    if not timm.is_model(name):
-        raise ValueError("it is no timm name, YOLO name, hub id or folder with a config.json")
-    known: Any = timm.models.get_pretrained_cfg(name)
-    if pretrained and not (known and known.hf_hub_id):
-        raise ValueError("timm lists no weights for it on the Hugging Face hub")
-    known = known or timm.models.PretrainedCfg()
-    return _timm_settings(name, {}, known.to_dict()), known.hf_hub_id or name
-
-
-def _timm_settings(name: str, arguments: dict[str, Any], training: dict[str, Any]) -> dict[str, Any]:
-    fixed = training.get("fixed_input_size", False)
-    config = {"architecture": name, "arguments": arguments, "fixed_input_size": fixed}
-    return {
-        "library": "timm",
-        "name": name,
-        "config": config,
-        "mean": list(training["mean"]),
-        "std": list(training["std"]),
-        "side": training["input_size"][-1],
-    }
-
-
-def _from_files(source: str | Path) -> dict[str, Any]:
-    config = _read_json(source, "config.json")
-    if "pretrained_cfg" in config:
-        return _timm_settings(config["architecture"], config.get("model_args", {}), config["pretrained_cfg"])
-    from transformers import CONFIG_MAPPING
-
-    if config.get("model_type") not in CONFIG_MAPPING or "vision_config" in config:
-        raise ValueError("it has no config.json of an image model that timm or transformers can build")
-    unwanted = {"architectures", "auto_map", "id2label", "label2id", "dtype", "torch_dtype"}
-    preprocessor = _read_json(source, "preprocessor_config.json")
-    if not preprocessor:
-        log.info("%s has no preprocessor_config.json, so ImageNet's colour statistics are used.", source)
-    size = preprocessor.get("crop_size") or preprocessor.get("size") or config.get("image_size", 224)
-    return {
-        "library": "transformers",
-        "name": config["model_type"] if isinstance(source, Path) else source,
-        "config": {
-            **{key: value for key, value in config.items() if key not in unwanted and key[:1] != "_"},
-            # The classifier goes unused, but its size must match the weights.
-            **({"num_labels": len(config["id2label"])} if "id2label" in config else {}),
-        },
-        "mean": preprocessor.get("image_mean", IMAGENET_MEAN),
-        "std": preprocessor.get("image_std", IMAGENET_STD),
-        "side": min(filter(None, size.values())) if isinstance(size, dict) else size,
-    }
-
-
-def _read_json(source: str | Path, filename: str) -> dict[str, Any]:
-    path = hub.find_file(source, filename)
-    return json.loads(path.read_bytes()) if path else {}
 
 
 @contextmanager
