@@ -33,7 +33,8 @@ def test_map_agrees_with_torchmetrics(seed):
         return {name: torch.tensor(values) for name, values in fields.items()}
 
     photos = simulate(seed)
-    theirs = MeanAveragePrecision()([tensors(p.found) for p in photos], [tensors(p.truth) for p in photos])
+    metric = MeanAveragePrecision(rec_thresholds=np.linspace(0, 1, 101).tolist())  # its own are float32
+    theirs = metric([tensors(p.found) for p in photos], [tensors(p.truth) for p in photos])
     ours = summary(photos, 0.5)
     np.testing.assert_allclose([ours["map"], ours["map50"]], [theirs["map"], theirs["map_50"]], atol=1e-6)
     assert set(ours["classes"]["Rust"].values()) == set(ours["classes"]["Background"].values()) == {None}

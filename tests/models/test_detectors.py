@@ -159,6 +159,27 @@ def test_every_trained_weight_gets_a_gradient(folders, kind, boxes):
     assert not any(part.training for part in network.frozen)
 
 
+def test_grounding_dino_learns_where_each_named_class_is(folders):
+    model = DetectionModel.from_text(str(folders["grounding-dino"]), ["broken window", "crack"], "--detector")
+    truths = {(64, 48): Boxes([[4, 6, 30, 30]], [1]), (48, 64): Boxes([[20, 30, 44, 60]], [2])}
+    colours = np.array([[120, 120, 120], [255, 0, 0], [0, 0, 255]], np.uint8)
+    photos = {size: colours[true.filled(size)] for size, true in truths.items()}
+    batch = padded_batch(
+        [(photos[at], Boxes(true.corners / (at * 2), true.classes)) for at, true in truths.items()]
+    )
+    optimizer = torch.optim.AdamW(model.network.eval().parameters(), fused=True)
+    for rate in np.linspace(3e-3, 0, 80).tolist():
+        optimizer.param_groups[0]["lr"] = rate
+        optimizer.zero_grad()
+        model.network.loss(*batch)["loss"].backward()
+        torch.nn.utils.clip_grad_norm_(model.network.parameters(), 0.1)
+        optimizer.step()
+    for size, true in truths.items():
+        best = model.finder(CPU).predict(photos[size]).boxes[:1]
+        assert best.classes == true.classes
+        np.testing.assert_allclose(best.corners, true.corners, atol=10)
+
+
 def test_weights_that_diverged_give_a_loss_that_says_so(folders):
     network = network_of(folders["detr"])
     torch.nn.init.constant_(network.model.bbox_predictor.layers[0].bias, torch.nan)
