@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from command_line import cli, finish, start
 from hypothesis import settings
+from scene_makers import fit_scenes
 from tiny_models import write_configs
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -62,3 +63,8 @@ def tiny_run(fit, tmp_path_factory):
 def tiny_fast_run(fit, tmp_path_factory):
     fit(run := tmp_path_factory.mktemp("runs") / "tiny_fast", config="tiny_fast.yaml")
     return run
+
+
+@pytest.fixture(scope="session")
+def scenes_run(tmp_path_factory):
+    return fit_scenes(tmp_path_factory.mktemp("scenes"))
