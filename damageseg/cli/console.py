@@ -1,15 +1,10 @@
 """The package's log, as plain lines that keep clear of progress bars."""
 
-import gc
 import io
 import logging
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import rich
-
-from damageseg.progress import waiting
 
 
 class PlainLines(logging.Handler):
@@ -26,18 +21,3 @@ def show_log() -> None:
     log = logging.getLogger("damageseg")
     log.handlers = [PlainLines()]
     log.setLevel(logging.INFO)
-
-
-@contextmanager
-def loading_libraries() -> Iterator[None]:
-    """Their objects all stay, so searching them for garbage would only add a tenth to the wait."""
-    if "torch" in sys.modules:
-        yield
-        return
-    gc.disable()
-    try:
-        with waiting("Loading PyTorch"):
-            yield
-    finally:
-        gc.freeze()
-        gc.enable()

@@ -8,7 +8,6 @@ from importlib import import_module
 
 from jsonargparse import Namespace
 
-from damageseg.cli.console import loading_libraries
 from damageseg.cli.options import survey_options
 from damageseg.cli.usage import brief_parser
 from damageseg.errors import UserError
@@ -17,6 +16,7 @@ from damageseg.formats.photo_search import find_photos
 from damageseg.inference.bundle_engine import bundle_segmenter
 from damageseg.inference.segmenter import Segmenter
 from damageseg.inference.threads import ahead, photo_threads
+from damageseg.progress import waiting
 from damageseg.runs.bundle import Bundle
 from damageseg.runs.configs import Config, as_text
 from damageseg.runs.folder import Run
@@ -54,7 +54,7 @@ def predict_with_run(run: Run, config: Config, flags: list[str]) -> int | None:
     ):
         return None
     options = _parse({}, flags)
-    with loading_libraries():
+    with waiting("Loading the model"):
         import torch
 
         from damageseg.jobs.loading import load_segmenter

@@ -7,11 +7,11 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from damageseg.cli.choice import run_to_predict_with
-from damageseg.cli.console import loading_libraries
 from damageseg.cli.parsing import DATA_OPTIONS
 from damageseg.cli.usage import brief_parser
 from damageseg.errors import UserError
 from damageseg.files import read_yaml
+from damageseg.progress import waiting
 from damageseg.runs import configs
 from damageseg.runs.bundle import Bundle, open_model, open_run
 from damageseg.runs.folder import Run
@@ -82,7 +82,7 @@ def dispatch(command: str, args: list[str]) -> int:
         config["ckpt_path" if run else "init_from"] = ckpt_path or init_from
     name = Path(known.config[-1]).stem if known.config else source.record["name"] if source else ""
 
-    with loading_libraries():
+    with waiting("Loading PyTorch"):
         from damageseg.cli.lightning import run_lightning
 
         module, data = map(resolve_name, TASKS[task])

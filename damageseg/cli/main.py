@@ -1,5 +1,7 @@
 """The entry point. It imports a command only to run it, so that `--help` is instant."""
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -49,6 +51,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     from damageseg.cli.console import show_log
 
+    if argv is None:
+        # The objects of torch and transformers all stay, and searching them for garbage takes seconds.
+        gc.set_threshold(*gc.get_threshold()[:2], 1000)
+        atexit.register(gc.freeze)
     show_log()
     stop_on_signals()
     try:

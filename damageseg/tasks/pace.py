@@ -65,7 +65,7 @@ class Pace(Callback):
         batches = _steps_left(trainer) * trainer.accumulate_grad_batches
         seconds = batches * (batch_seconds * (1 + scoring) + writing)
         self.promised, self.promised_in = self.now + seconds, trainer.current_epoch
-        if math.isfinite(seconds):
+        if 0 < seconds < math.inf:
             log.info("Training will take about %s.", duration(seconds))
 
     def _correct(self, seconds: float) -> None:
