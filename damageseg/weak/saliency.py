@@ -26,7 +26,8 @@ class Sampling:
 
 SAMPLINGS = {
     "paper": Sampling(masks=1024, share=0.5, whole_passes=True, odds=False),
-    "fast": Sampling(masks=64, share=0.5, whole_passes=False, odds=True),
+    # Half of a photo nearly always holds some of its damage. A few patches tell more, and cost less.
+    "fast": Sampling(masks=256, share=0.02, whole_passes=False, odds=True),
 }
 
 
