@@ -46,6 +46,14 @@ class PhotoLoop:
             self.folder.skip(photo, str(error))
             return None
 
+    @property
+    def current(self) -> PhotoFile:
+        """The photo that the next `write` or `skip` is for."""
+        return self.in_hand[0][0]
+
+    def skip(self, reason: str) -> None:
+        self.folder.skip(self.in_hand.popleft()[0], reason)
+
     def write(self, prediction: Prediction) -> None:
         photo, prepared = self.in_hand.popleft()
         self._behind(self.folder.write, photo, prepared.photo.pixels, prediction)

@@ -77,8 +77,8 @@ class PredictionFolder:
             check_photos(out, photos, self._origins, records)
             self._contents = {record.origin: record.content for record in records.values() if record.content}
             self._earlier = [record for name, record in records.items() if name not in self._origins]
-            self._stems = choose_stems(list(self._origins), self._earlier)
-            self._taken = set(map(name_key, self._stems.values()))
+            self.stems = choose_stems(list(self._origins), self._earlier)
+            self._taken = set(map(name_key, self.stems.values()))
             if group_by:  # a faulty table stops the call before the work, not after it
                 places = {origin.place for origin in self._origins.values()}
                 others = [record.name for record in self._earlier if record.origin.place not in places]
@@ -119,13 +119,13 @@ class PredictionFolder:
         """Remove an outdated result, and name the files of the new one. `record` it once they are written."""
         if outdated := self._record(photo):
             self._remove(outdated)
-        return PhotoFiles.of(photo_key(photo.name), self._stems[photo.name], georeferenced)
+        return PhotoFiles.of(photo_key(photo.name), self.stems[photo.name], georeferenced)
 
     def record(self, photo: PhotoFile, files: PhotoFiles, **figures: Any) -> None:
         origin = self._origins[photo.name]
         Record(
             name=photo.name,
-            stem=self._stems[photo.name],
+            stem=self.stems[photo.name],
             origin=origin,
             # A photo that changed meanwhile, as one being copied does, will match nothing next time.
             content=self.content(photo.path) if origin.state and Origin.of(photo.path) == origin else "",
@@ -169,8 +169,11 @@ class PredictionFolder:
                 leftover.unlink(missing_ok=True)
         return Outcome(len(current), skipped, self.out / REPORT)
 
+    def paths(self, record: Record) -> list[Path]:
+        return record.files.paths(self.out)
+
     def is_whole(self, record: Record) -> bool:
-        return all(path.exists() for path in record.files.paths(self.out))
+        return all(path.exists() for path in self.paths(record))
 
     def is_listable(self, record: Record) -> bool:
         """Whether the outputs that cover every photo can be built with it."""
@@ -188,7 +191,7 @@ class PredictionFolder:
         record = self._record(photo)
         finished = (
             record is not None
-            and record.stem == self._stems[photo.name]
+            and record.stem == self.stems[photo.name]
             and self.is_whole(record)
             and record.describes(photo.path, self._origins[photo.name])
         )
@@ -216,14 +219,13 @@ class PredictionFolder:
 
     def _remove(self, record: Record) -> None:
         """The record goes first, so that it never describes files that are newer than itself."""
-        files = record.files
-        # Its mask and overlay stay where their names have passed to another photo.
-        is_reused = name_key(record.stem) in self._taken and record.stem != self._stems.get(record.name)
+        # Files that are named by its stem stay, where that has passed to another photo.
+        is_reused = name_key(record.stem) in self._taken and record.stem != self.stems.get(record.name)
         if not is_reused:
-            keep_if_edited(self.out / files.mask, [record.mask])
+            keep_if_edited(self.out / record.files.mask, [record.mask])
         record_path(self.out, record.name).unlink(missing_ok=True)
-        for path in files.paths(self.out):
-            if not (is_reused and path in (self.out / files.mask, self.out / files.overlay)):
+        for path in self.paths(record):
+            if not is_reused or photo_key(record.name) in path.name:
                 path.unlink(missing_ok=True)
 
 
