@@ -1,5 +1,6 @@
 """Choosing a few items that stand for many."""
 
+import heapq
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,10 +25,15 @@ def choose_covering(
     covered = (units[taken] @ witnesses.T).max(0, initial=-1)
     likeness = units[list(candidates)] @ witnesses.T  # [candidates, witnesses]
     weights = np.ones(len(candidates)) if worth is None else worth[list(candidates)]
+    # A gain only falls as more is covered, so a stale one is a bound: only the leader's is worked out again.
+    queue = [(-np.inf, index, -1) for index in range(len(candidates))]  # -gain, candidate, chosen by then
     chosen: list[int] = []
-    for _ in range(min(count, len(candidates))):
-        gains = np.maximum(likeness - covered, 0).sum(1) * weights
-        gains[chosen] = -1
-        chosen.append(int(gains.argmax()))
-        covered = np.maximum(covered, likeness[chosen[-1]])
+    while queue and len(chosen) < count:
+        _, index, then = heapq.heappop(queue)
+        if then == len(chosen):
+            chosen.append(index)
+            covered = np.maximum(covered, likeness[index])
+        else:
+            gain = np.maximum(likeness[index] - covered, 0).sum() * weights[index]
+            heapq.heappush(queue, (-gain, index, len(chosen)))
     return [candidates[index] for index in chosen]

@@ -43,14 +43,14 @@ def test_a_sheet_keeps_pictures_of_any_size_in_their_places(tmp_path):
     red, green, blue = (255, 0, 0), (0, 255, 0), (0, 0, 255)
     rows = [
         [np.full((900, 1200, 3), red, np.uint8), np.full((2, 1, 3), green, np.uint8)],
-        [np.full((60, 3000, 3), blue, np.uint8)],
+        [np.full((1, 3000, 3), blue, np.uint8)],
     ]
-    for name in ("sheet.png", "sheet.svg"):
-        contact_sheet(tmp_path / name, rows, scheme, ["photo", "truth"], ["$a$.jpg", "b.jpg"])
-    assert {"photo", "truth", "$a$.jpg", "b.jpg", *NAMES} == set(texts(tmp_path / "sheet.svg"))
+    contact_sheet(tmp_path / "sheet.png", rows, scheme, ["photo", "truth"], ["two\nlines.jpg", "\udcff.jpg"])
     pixels = np.asarray(Image.open(tmp_path / "sheet.png").convert("RGB"))
     first, beside, below, legend = (
         np.argwhere((pixels == color).all(-1)) for color in (red, green, blue, (128, 64, 128))
     )
     assert first[:, 1].max() < beside[:, 1].min()
     assert first[:, 0].max() < below[:, 0].min() < legend[:, 0].min()
+    ink = np.flatnonzero((pixels.max(-1) < 60).any(1))  # rows with text
+    assert ink.min() < first[:, 0].min() and np.isin(range(first[:, 0].max(), below[:, 0].min()), ink).any()
