@@ -65,7 +65,7 @@ class TaskData(LightningDataModule):
         check_range("data.workers", workers or 0, 0)
         self.roots = [Path(each).expanduser() for each in (root if isinstance(root, list) else [root])]
         self.batch_size, self.device_batch, self.workers = batch_size, device_batch, workers
-        self.scoring: dict[str, Dataset] = {}
+        self.scoring: dict[str, Any] = {}  # by split: items by index, with a length
         self.first_epoch = 0  # later, when a run is resumed
         self.earlier_split: dict[str, str] = {}  # of the run that is continued or scored
 
@@ -156,9 +156,15 @@ class TaskData(LightningDataModule):
     def test_dataloader(self) -> DataLoader:
         return self._scoring_loader(self.scoring["test"])
 
-    def _scoring_loader(self, items: Dataset) -> DataLoader:
-        sampler = ScoringSampler(len(items), *self.ranks)  # type: ignore[arg-type]
-        return DataLoader(items, batch_size=None, sampler=sampler, collate_fn=_unchanged)
+    def _scoring_loader(self, items: Any) -> DataLoader:
+        """It gives None where a rank has no item left, but must take as many steps as the others."""
+        sampler = ScoringSampler(len(items), *self.ranks)
+        return DataLoader(
+            range(sampler.total_size),  # type: ignore[arg-type]
+            batch_size=None,
+            sampler=sampler,
+            collate_fn=lambda index: items[index] if index < len(items) else None,  # type: ignore[operator]
+        )
 
     def _spare_cores(self) -> int:
         """A CPU that trains has none to spare."""
@@ -170,7 +176,3 @@ class TaskData(LightningDataModule):
 def _ignore_ctrl_c(worker: int) -> None:
     """A terminal sends it to every process, and the main one stops its workers."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-
-def _unchanged(item: Any) -> Any:
-    return item

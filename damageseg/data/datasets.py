@@ -70,16 +70,14 @@ class ScoredPhoto:
     truth: np.ndarray
 
 
-class ScoredPhotos(Dataset[ScoredPhoto | None]):
+class ScoredPhotos(Dataset[ScoredPhoto]):
     def __init__(self, entries: Sequence[Entry], settings: Settings) -> None:
         self.entries, self.window = entries, settings.window
 
     def __len__(self) -> int:
         return len(self.entries)
 
-    def __getitem__(self, index: int) -> ScoredPhoto | None:
-        if index >= len(self):  # see ScoringSampler
-            return None
+    def __getitem__(self, index: int) -> ScoredPhoto:
         entry = self.entries[index]
         photo = Photo(np.load(entry.pixels), entry.sample.size)
         context = np.load(entry.context) if entry.context else None

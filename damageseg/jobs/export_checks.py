@@ -50,7 +50,7 @@ def run_photos(run: Run, scheme: Scheme, roots: Sequence[Path] | None) -> dict[s
     """The run's own train and val photos, known by content wherever they lie now."""
     data = read_yaml(run.config)["data"]
     roots = [Path(root).expanduser() for root in roots or data["root"]]
-    remedy = "Name the dataset that the run was trained on with --data DATA."
+    remedy = "Name the dataset that the run was trained on with --data.root DATA."
     if gone := [root for root in roots if not root.exists()]:
         raise UserError(f"--int8 needs the run's photos, and {gone[0]} does not exist. {remedy}")
     split_of = run.read_split()

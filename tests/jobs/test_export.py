@@ -158,7 +158,7 @@ def test_int8_is_scored_quietly_and_offline(moved_run, sample_data, tmp_path):
 def test_int8_says_how_to_find_photos_that_moved(moved_run, tmp_path):
     pytest.importorskip("nncf")
     export = ("export", "--ckpt_path", moved_run, "--out", tmp_path / "out" / "a", "--int8", "true")
-    assert "--data DATA" in cli(*export, status=2).output
+    assert "--data.root DATA" in cli(*export, status=2).output
     cli("sample", tmp_path / "other", "--photos", 4, "--width", 96)
     assert "none is in" in cli(*export, "--data.root", tmp_path / "other", status=2).output
     assert not files_in(tmp_path / "out")
