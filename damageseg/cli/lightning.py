@@ -41,7 +41,7 @@ TRAINER_DEFAULTS = {
 
 
 class LightningParser(Parser, LightningArgumentParser):
-    formatter = FullHelp
+    formatter, help_flag = FullHelp, "--help all"
 
 
 def run_lightning(request: Request, module: type, data: type) -> int:

@@ -50,13 +50,15 @@ class PlainHelp(FullHelp):
 
 class Parser(ArgumentParser):
     formatter: ClassVar[type[FullHelp]] = PlainHelp
+    help_flag: ClassVar[str] = "--help"
 
     def __init__(self, **kwargs: Any) -> None:
         kwargs |= {"formatter_class": self.formatter, "allow_abbrev": False}
         super().__init__(**kwargs)
 
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
-        raise UserError(f"{message}\n`{self.prog} --help` lists the options.") from ex
+        command = " ".join(self.prog.split()[:2])  # a subcommand's parser has more after it
+        raise UserError(f"{message}\n`{command} {self.help_flag}` lists the options.") from ex
 
     def add_option(self, name: str, kind: Any, text: str, default: Any = None, **settings: Any) -> Action:
         short = name.removeprefix("data.")

@@ -8,7 +8,6 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
 
 from damageseg.classes import IGNORE, Scheme
 from damageseg.errors import UserError, bullets, counted, quoted
@@ -37,7 +36,6 @@ log = logging.getLogger(__name__)
 FORMAT = 1
 COUNTING_SIDE = 1024
 SHEET_COLUMNS, SHEET_PHOTOS = 3, 18
-CELL_SIZE = CELL_PIXELS, CELL_PIXELS * 3 // 4
 CAPTION_LETTERS = 24
 
 
@@ -149,9 +147,7 @@ def _draw_sheet(path: Path, sound: list[tuple[Sample, np.ndarray]], scheme: Sche
 
     def drawn(sample: Sample) -> np.ndarray:
         pixels = read_photo(sample.photo, CELL_PIXELS).pixels
-        picture = overlay(pixels, paint(sample, scheme, (pixels.shape[1], pixels.shape[0])), scheme)
-        # Cells of one shape keep a row's caption clear of its upright photos.
-        return np.asarray(ImageOps.pad(Image.fromarray(picture), CELL_SIZE, color="white"))
+        return overlay(pixels, paint(sample, scheme, (pixels.shape[1], pixels.shape[0])), scheme)
 
     # Photos of one survey share the start of their names, so the end is what tells them apart.
     captions = ["  |  ".join(PurePosixPath(s.name).stem[-CAPTION_LETTERS:] for s in row) for row in rows]

@@ -19,7 +19,7 @@ from command_line import cli
         (("--model.encoder", "no_such_model"), "--model.encoder"),
         (("--data.stride", 0), "stride"),
         (("--data.copy_paste", 2), "--data.copy_paste"),
-        (("--data.windw", 3), "windw"),
+        (("--data.windw", 3), "windw 3\n`damageseg fit --help all`"),
         (("--model.lr", "fast"), "lr"),
         (("--trainer.accelerator", "abacus"), "abacus"),
         (("--config", "resnet_emb_3cl.yaml"), "resnet_emb_3cls.yaml"),
