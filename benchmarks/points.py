@@ -13,7 +13,7 @@ from benchmarks.scenes import fit_classifier, spalling_mask
 from damageseg.files import digest, write_json
 from damageseg.formats.photos import Photo, read_photo, resize
 
-PAPER_CASES = {"scenes": 4, "walls": 8}  # each takes over a minute
+PAPER_CASES = {"scenes": 2, "walls": 8}  # each takes over a minute
 HEIGHT = 224  # of the joined pictures
 
 

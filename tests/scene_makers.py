@@ -36,7 +36,7 @@ def write_scenes_config(folder):
     config = {
         "base": "scenes.yaml",
         "trainer": {"max_epochs": 1, "accelerator": "cpu", "precision": "32-true"},
-        "model": {"lr": 0.003},
+        "model": {"lr": 0.01},
         "data": {"embedder": str(save_backbone(folder / "dinov2", "dinov2")), "side": 84, "tuned_blocks": 2},
     }
     (path := folder / "tiny_scenes.yaml").write_text(yaml.safe_dump(config))

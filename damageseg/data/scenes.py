@@ -8,17 +8,20 @@ from typing import Any
 import numpy as np
 
 from damageseg.classes import IGNORE, Scheme, label_key
-from damageseg.data.base import check_range
+from damageseg.data.base import SPLITS, check_range
+from damageseg.data.cache import cache_need
 from damageseg.data.classification import Balance, ClassificationData
 from damageseg.data.items import Group
 from damageseg.errors import UserError
-from damageseg.formats.scene_schemes import folder_scheme, scene_damage
+from damageseg.formats.scene_schemes import INTACT, folder_scheme, scene_damage
 from damageseg.formats.schemes import is_auto, quoted, resolve_scheme, unknown_labels
 from damageseg.formats.sorted_photos import SortedPhoto, read_sorted
 from damageseg.inference.crops import Crop
 from damageseg.inference.verdict import READ_SIDE, READING, squared, whole_crop
 
 log = logging.getLogger(__name__)
+
+PATCH = 14  # pixels to the side of a DINOv2 token
 
 
 @dataclass(eq=False)
@@ -84,7 +87,9 @@ class ScenesData(ClassificationData):
             self.side, self.tuned_blocks = model.inputs["side"], model.tuned_blocks
         self.inputs, self.shape = {"side": self.side}, (1, self.side)
         given = (model and model.scheme) if is_auto(self.classes) else resolve_scheme(self.classes, {})
-        photos = read_sorted(self.roots, given.label_ids if given else ())
+        photos = read_sorted(
+            self.roots, [*(given.label_ids if given else INTACT), *map(label_key, self.damage)]
+        )
         self.scheme = self.with_roles(self._scheme(given, {photo.label for photo in photos}))
         if met := [p for p in photos if p.split == "val" and self.earlier_split.get(p.digest) == "train"]:
             log.warning(
@@ -96,6 +101,15 @@ class ScenesData(ClassificationData):
             for photo in photos
             if (group := self._group(photo))
         }
+
+    def setup(self, stage: str) -> None:
+        if stage in SPLITS:
+            self.read(stage)
+            pixels = self.side**2 * sum(len(self.splits[split]) for split in SPLITS[stage])
+            width = self.embedder.width if self.embedder and self.tuned_blocks else 0
+            each = 2 * self.views * width / PATCH**2 if self.embedder else 3  # float16 tokens, or RGB
+            cache_need(round(pixels * each), "Lower --data.side")
+        super().setup(stage)
 
     def with_roles(self, scheme: Scheme) -> Scheme:
         return scene_damage(scheme, self.damage)

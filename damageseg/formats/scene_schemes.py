@@ -8,7 +8,7 @@ from damageseg.errors import UserError
 from damageseg.formats.colors import distinct_colors
 from damageseg.formats.schemes import IGNORED, PRESET_ROLES, quoted, with_damage
 
-INTACT = ("intact", "undamaged", "nodamage", "notdamaged", "nondamaged")  # as `label_key`s, without hyphens
+INTACT = ("intact", "undamaged", "nodamage", "no-damage", "notdamaged", "not-damaged")  # as `label_key`s
 
 
 def folder_scheme(labels: Collection[str]) -> Scheme:
@@ -20,7 +20,7 @@ def folder_scheme(labels: Collection[str]) -> Scheme:
             f"A classifier needs 2 to {IGNORE - 1} classes, each a folder of photos, but there are "
             f"{len(spellings)}: {quoted(list(spellings.values())[:20])}. Name their parent in --data.root."
         )
-    intact = [key for key in sorted(spellings) if key.replace("-", "") in INTACT]
+    intact = [key for key in sorted(spellings) if key in INTACT]
     others = sorted(spellings.keys() - intact)
     is_pair = len(intact) == len(others) == 1
     damage = others if is_pair else [key for key in others if PRESET_ROLES.get(key) == "damage"]

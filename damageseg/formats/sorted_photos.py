@@ -32,7 +32,7 @@ class SortedPhoto:
 def read_sorted(sources: Sequence[Path], known: Iterable[str] = ()) -> list[SortedPhoto]:
     """Each photo once: a later source's label wins, and a held-out copy never trains.
 
-    `known` are the `label_key`s of classes, by which a source that holds only one of them is understood.
+    `known` are the `label_key`s of likely classes, which tell a class's folder from a place's or a day's.
     """
     copies: dict[str, list[SortedPhoto]] = defaultdict(list)
     labels = set(known)
@@ -87,10 +87,10 @@ def _split(file: File) -> str | None:
 
 
 def _class_depth(paths: list[list[str]], known: Collection[str]) -> int:
-    """Past the folders that wrap the whole dataset."""
-    deepest = min(map(len, paths)) - 1
-    levels = ({label_key(names[depth]) for names in paths} for depth in range(deepest))
-    return next((depth for depth, keys in enumerate(levels) if len(keys) > 1 or keys <= set(known)), deepest)
+    """The level with the most known classes, or else the first at which the folders part."""
+    levels = [set(map(label_key, names)) for names in zip(*paths, strict=False)]
+    merits = [(len(keys.intersection(known)), len(keys) > 1) for keys in levels]
+    return merits.index(max(merits))
 
 
 def _check_agreement(source: Path, photos: list[SortedPhoto]) -> None:

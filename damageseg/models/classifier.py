@@ -110,6 +110,21 @@ class ClassificationModel:
             "batch": self.batch,
         }
 
+    def recipe(self) -> dict[str, Any]:
+        backbone, head, trained = (
+            sum(map(Tensor.numel, part.parameters()))
+            for part in (self.features, self.network.head, self.network)
+        )
+        return {
+            "architecture": "tuned" if self.tuned_blocks else "frozen" if self.embedder else "end-to-end",
+            "encoder": self.features.embedder.name,
+            "embedder": self.embedder.name if self.embedder else None,
+            "classes": len(self.scheme),
+            **{name: value for name, value in self.inputs.items() if name != "resolution"},
+            **({"tuned_blocks": self.tuned_blocks} if self.tuned_blocks else {}),
+            "parameters": {"encoder": trained - head, "embedder": backbone + head - trained, "head": head},
+        }
+
     @classmethod
     def load(cls, run: Run, checkpoint: Path | None = None) -> "ClassificationModel":
         stored = read_checkpoint(checkpoint or run.weights)

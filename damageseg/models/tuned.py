@@ -49,8 +49,7 @@ class FrozenBlocks(nn.Module):
             yield (tokens := block(tokens))
 
     def forward(self, images: Tensor, outlines: Tensor) -> Tensor:
-        for tokens in self.layers(images):  # noqa: B007
-            pass
+        *_, tokens = self.layers(images)
         return tokens.float()
 
 

@@ -185,18 +185,4 @@ class Classification(TaskModule):
         return self.classifier.predict(prepared.photo)
 
     def recipe(self, data: ClassificationData) -> dict[str, Any]:
-        model = self.model
-        backbone, head, trained = (
-            sum(map(Tensor.numel, part.parameters()))
-            for part in (model.features, model.network.head, model.network)
-        )
-        return {
-            "architecture": "tuned" if model.tuned_blocks else "frozen" if model.embedder else "end-to-end",
-            "encoder": model.features.embedder.name,
-            "embedder": model.embedder.name if model.embedder else None,
-            "classes": len(model.scheme),
-            "balance": data.balance,
-            **{name: value for name, value in model.inputs.items() if name != "resolution"},
-            **({"tuned_blocks": model.tuned_blocks} if model.tuned_blocks else {}),
-            "parameters": {"encoder": trained - head, "embedder": backbone + head - trained, "head": head},
-        }
+        return self.model.recipe() | {"balance": data.balance}

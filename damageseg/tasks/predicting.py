@@ -8,9 +8,12 @@ from lightning import Callback, LightningModule, Trainer
 
 from damageseg.files import file_digest
 from damageseg.inference.segmenter import Prepared
+from damageseg.inference.verdict import READING
+from damageseg.reports.ranking import RankingFolder
 from damageseg.reports.survey import Survey, SurveyOptions
 from damageseg.runs.folder import Run
 from damageseg.tasks.base import TaskModule
+from damageseg.tasks.classification import Classification
 from damageseg.tasks.segmentation import Segmentation
 
 
@@ -38,7 +41,11 @@ class SurveyLoop(Callback):
 def predict(
     trainer: Trainer, module: TaskModule, run: Run, paths: Sequence[Path], options: SurveyOptions
 ) -> int:
-    survey = Survey(paths, options, module.model.scheme, module.model.settings, file_digest(run.weights))
+    scheme, weights = module.model.scheme, file_digest(run.weights)
+    if isinstance(module, Classification):
+        survey = Survey(paths, options, scheme, READING, weights, RankingFolder)
+    else:
+        survey = Survey(paths, options, scheme, module.model.settings, weights)
     loop = SurveyLoop(survey, trainer)
     trainer.callbacks.append(loop)  # type: ignore[attr-defined]
     trainer.predict(module, dataloaders=loop, return_predictions=False)
