@@ -18,7 +18,9 @@ FIRST_KEYS = re.compile(rb'"(images|annotations|categories|licenses)"\s*:')
 
 
 def read(tree: Tree) -> Dataset | None:
-    files = [file for file in tree.with_suffix(".json") if FIRST_KEYS.search(tree.head(file))]
+    files = [
+        file for file in tree.with_suffix(".json") if _is_named(file) or FIRST_KEYS.search(tree.head(file))
+    ]
     dataset, found = Dataset(), False
     # Beside the instances of a split, its other files repeat the photos: keypoints, captions, or a copy.
     if covered := {_split(file) for file in files if file.name.startswith("instances")}:
@@ -30,8 +32,15 @@ def read(tree: Tree) -> Dataset | None:
             found = True
             with tree.reading(file):
                 _read_document(tree, file, document, dataset)
+        elif _is_named(file):
+            raise UserError(f"{tree.shown(file)} lacks COCO's `images` or `categories`. Export it again.")
     dataset.lone_subset = len(files) == 1
     return dataset if found else None
+
+
+def _is_named(file: File) -> bool:
+    """Then damage cannot make a split's file pass for another kind, and its photos vanish."""
+    return file.name.startswith("instances_") or file.name.endswith(".coco.json")
 
 
 def _split(file: File) -> str | None:
@@ -73,7 +82,7 @@ def _shape(annotation: dict[str, Any], labels: dict[str, str], size: tuple[int, 
         raise ValueError(f"category {annotation['category_id']} is not among the categories")
     outline = annotation.get("segmentation")
     if isinstance(outline, dict):
-        if tuple(outline["size"]) != size[::-1]:
+        if tuple(map(int, outline["size"])) != size[::-1]:
             raise ValueError(f"an RLE mask is not of the photo's size, {size[0]} × {size[1]}")
         counts = outline["counts"]
         runs = np.array(_decompressed(counts) if isinstance(counts, str) else counts, np.int64)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from pkgutil import resolve_name
 
-from damageseg.errors import UserError
+from damageseg.errors import UserError, bullets
 from damageseg.formats.mask_folders import MASK_VERSION
 from damageseg.formats.names import File
 from damageseg.formats.sample import Dataset
@@ -52,7 +52,10 @@ def read_dataset(source: Path, *, keep_unlisted: bool = False) -> Dataset:
     # Users know the zip, and not where it is unpacked.
     dataset.problems = [text.replace(str(tree.root), str(tree.source)) for text in dataset.problems]
     if dataset.problems and not tree.photos and not dataset.samples:
-        raise UserError(f'{source} holds labels but no photos. Add them, or export again with "Save images".')
+        raise UserError(
+            f'{source} holds labels but no photos. Add them, or export again with "Save images".'
+            + bullets(dataset.problems[:1])
+        )
     return dataset
 
 

@@ -33,8 +33,10 @@ def reading(shown: object) -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of open rings, measures and repeated ids, all dealt with
             yield
-    except (DataSourceError, DataLayerError, ValueError) as error:  # the last for a bad letter or date
-        raise unreadable(shown, error, "a layer of polygons, with all its files,") from error
+    # The last two come from pyogrio for a bad letter or date, and for a .prj file that is not UTF-8.
+    except (DataSourceError, DataLayerError, ValueError, UnboundLocalError) as error:
+        cause = "its CRS is not UTF-8 text" if isinstance(error, UnboundLocalError) else error
+        raise unreadable(shown, cause, "a layer of polygons, with all its files,") from error
 
 
 def read_file(source: str) -> Layer:

@@ -112,7 +112,7 @@ def read_labelmap(tree: Tree, file: File) -> Labelmap:
     for number, line in lines.items():
         match = LABELMAP_ROW.fullmatch(line)
         rgb = [int(part) for part in match.group(2, 3, 4) if part] if match else []
-        if not match or max(rgb, default=0) > 255:
+        if not match or max(rgb, default=0) > 255 or re.search(r",\s*\d+\s*,", match[1]):
             raise UserError(f"{tree.shown(file)}, line {number}: write {line!r} as `label:red,green,blue::`.")
         rows.append((match[1].strip(), "#" + bytes(rgb).hex() if rgb else None))
     return tuple(rows)

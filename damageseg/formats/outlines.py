@@ -14,7 +14,7 @@ from rasterio.crs import CRS
 from damageseg.errors import UserError
 from damageseg.files import atomic
 from damageseg.formats.attributes import for_writing, free_name
-from damageseg.formats.grids import EQUAL_AREA, WGS84, Grid, is_on_earth, reprojected
+from damageseg.formats.grids import EQUAL_AREA, WGS84, Grid, is_on_earth, moved, reprojected
 from damageseg.formats.layers import Layer, read_file, reading
 from damageseg.formats.services import Service
 from damageseg.formats.wfs import read_wfs
@@ -93,8 +93,9 @@ def from_layer(layer: Layer, shown: str) -> Outlines:
             f"{shown} has no CRS that fits it: it claims longitudes and latitudes, but reaches "
             f"{np.nanmax(np.abs(shapely.bounds(shapes))):,.0f}. Set its true CRS in QGIS and export it again."
         )
-    try:
-        reprojected(shapes[~shapely.is_empty(shapes)][:1], crs, WGS84)
+    points = shapely.get_coordinates(shapes)
+    try:  # here the file can still be named
+        moved(points[[*points.argmin(0), *points.argmax(0)]] if len(points) else points, crs, WGS84)
     except UserError as error:
         raise UserError(f"{shown}: {error}") from error
     return Outlines(shapes, layer.columns, crs, repaired)

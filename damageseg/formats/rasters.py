@@ -52,7 +52,7 @@ def reading(shown: object) -> Iterator[None]:
         raise unreadable(shown, error.__cause__ or error, "imagery, such as a GeoTIFF,") from error
 
 
-def unreadable(shown: object, error: BaseException, wanted: str) -> Unreadable:
+def unreadable(shown: object, error: object, wanted: str) -> Unreadable:
     cause = " ".join(NOT_FOR_USERS.sub("", str(error)).split()).strip(" .,")
     return Unreadable(shown, f"{shown} cannot be read: {cause}. Give {wanted} that opens in QGIS.")
 

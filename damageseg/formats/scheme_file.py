@@ -66,6 +66,8 @@ def _scheme(fields: dict[str, Any]) -> Scheme:
 
 
 def _class(entry: Any, what: str) -> dict[str, Any]:
+    if isinstance(entry, str) and entry.startswith("name:"):
+        raise ValueError(f"{what} needs a plain space after `name:`")
     entry = {"name": entry} if isinstance(entry, str) else entry
     fields = _fields(entry, ("name", "labels", "color", "role", "weight"), what)
     if len(names := _labels(fields.get("name"), f"the name of {what}")) != 1:

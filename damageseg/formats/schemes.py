@@ -63,7 +63,7 @@ def _auto(labels: Mapping[str, str | None]) -> Scheme:
         )
     colors = distinct_colors([None, *(parse_color(labels[name]) for name in names)])
     classes = (
-        SchemeClass(name, color, role=PRESET_ROLES.get(label_key(name)))
+        SchemeClass(name.strip(), color, role=PRESET_ROLES.get(label_key(name)))
         for name, color in zip([background, *names], colors, strict=True)
     )
     first, *rest = classes

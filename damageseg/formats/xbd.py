@@ -114,7 +114,9 @@ def _read_labels(tree: Tree, file: File, at_most: int | None = None) -> tuple[li
 
 @np.errstate(all="ignore")
 def _polygons(texts: list[str | None]) -> np.ndarray:
-    shapes = shapely.from_wkt(np.array(texts, object), on_invalid="ignore")
+    shapes = shapely.from_wkt(
+        np.array([text and text.encode() for text in texts], object), on_invalid="ignore"
+    )
     is_area = np.isin(shapely.get_type_id(shapes), AREAS) & ~shapely.is_empty(shapes)
     if is_area.sum() < len(texts) - texts.count(None):
         raise ValueError("it has a broken outline")

@@ -222,3 +222,11 @@ def test_the_labels_of_a_photo_called_test_are_no_split_list(tmp_path, folders):
     (tmp_path / "obj.names").write_text("Damage")
     labelled = load(tmp_path)
     assert len(samples(labelled)) == 1 and not labelled.problems
+
+
+@pytest.mark.parametrize("text", ["", "{}"])
+def test_an_emptied_coco_split_is_an_error(tmp_path, text):
+    write_coco(tmp_path, {"bbox": [8, 3, 4, 4]}, file="instances_val.json")
+    (tmp_path / "annotations/instances_train.json").write_text(text)
+    with pytest.raises(UserError, match="instances_train"):
+        load(tmp_path)

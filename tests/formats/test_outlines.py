@@ -182,3 +182,11 @@ def test_large_ids_with_gaps_stay_exact_in_geojson(tmp_path):
     shapes = [in_crs(house(east, 0), "EPSG:4326").__geo_interface__ for east in (0, 20, 40)]
     path = write_features(tmp_path / "a.geojson", shapes, [{"id": 2**60 + 1}, {}, {"id": 7}])
     assert read_outlines(path).columns["id"].tolist() == [2**60 + 1, None, 7]
+
+
+def test_a_prj_file_that_is_not_utf_8_is_named(tmp_path):
+    path = write_layer(tmp_path / "a.shp", [house(0, 0)], kind="Polygon")
+    prj = path.with_suffix(".prj")
+    prj.write_bytes(prj.read_bytes().replace(b"Greenwich", "Гринвич".encode("cp1251")))
+    with pytest.raises(UserError, match=r"a\.shp cannot be read"):
+        read_outlines(path)

@@ -5,12 +5,14 @@ import json
 import logging
 import shutil
 
+import numpy as np
 import pytest
 from dataset_makers import names, samples, write_cvat, write_masks, write_photo
 
 from damageseg.errors import UserError
 from damageseg.formats.labelled import load_labelled
 from damageseg.formats.photo_search import find_photos
+from damageseg.formats.scheme_file import read_scheme
 
 
 def load(root, **options):
@@ -75,3 +77,12 @@ def test_names_in_a_windows_code_page_are_the_cause_given(tmp_path):
     archive.write_bytes(archive.read_bytes().replace(b"house", "стена".encode("cp866")))
     with pytest.raises(UserError, match="file names that are not UTF-8"):
         load(archive)
+
+
+def test_slips_in_typed_files_do_not_become_class_names(tmp_path):
+    root = write_masks(tmp_path / "data", [np.eye(4)], "background:0,0,0::\ncrack,128,0,0::")
+    with pytest.raises(UserError, match="line 2"):
+        load_labelled([root], classes="auto")
+    (path := tmp_path / "classes.yaml").write_text("classes:\n- name: Other\n- name:Crack")
+    with pytest.raises(UserError, match="space after"):
+        read_scheme(path)
