@@ -10,6 +10,7 @@ import sys
 from dataclasses import dataclass
 
 import torch
+from forking import Forked
 
 from damageseg.cli.main import main
 
@@ -38,16 +39,14 @@ def cli(*args, status=0):
     return result
 
 
-def start(*args, env=None, **options):
+def start(*args, env=None, fresh=False, **options):
+    """Run a command in a process of its own. A `fresh` one imports everything itself, which takes seconds."""
     threads = {"OMP_NUM_THREADS": str(torch.get_num_threads())}  # or sums would round differently
-    return subprocess.Popen(
-        [sys.executable, "-m", "damageseg", *map(str, args)],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        env=os.environ | threads | (env or {}),
-        **options,
-    )
+    args, env = [str(arg) for arg in args], os.environ | threads | (env or {})
+    if not fresh and sys.platform == "linux":
+        return Forked(args, env, **options)
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen([sys.executable, "-m", "damageseg", *args], env=env, **output, **options)
 
 
 def finish(process, status=0):
