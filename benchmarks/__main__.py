@@ -10,6 +10,7 @@ from benchmarks.harness import Bench
 SECTIONS = (
     *("training", "labelling", "scaling", "architectures", "predicting"),
     *("footprints", "cleaning", "mapping", "grades", "held_out_disasters", "grading"),
+    *("scenes", "points", "boxes", "weak_labels", "timings"),
 )
 
 

@@ -1,5 +1,6 @@
 """The class scheme: which labels make which class, and what counts as damage."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -14,8 +15,8 @@ Role = Literal["structure", "damage"]
 
 
 def label_key(label: str) -> str:
-    """Labels match whatever their case and spacing."""
-    return "".join(label.casefold().replace("_", " ").split())
+    """Labels match whatever their case and spacing, and however a system encodes their accents."""
+    return "".join(unicodedata.normalize("NFKC", label).casefold().replace("_", " ").split())
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from pathlib import Path
 from PIL import Image
 
 from damageseg.files import atomic
+from damageseg.formats.cvat_batch import MARK, batch_copy
 from damageseg.formats.photos import open_photo, read_photo
 
-QUALITY = 95
 KINDS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
 # What only describes the pixels: JPEG's segments by their first bytes, and Pillow's names for PNG's chunks.
-PLAIN_SEGMENTS = (b"JFIF\0", b"ICC_PROFILE\0", b"Adobe")
+PLAIN_SEGMENTS = (b"JFIF\0", b"ICC_PROFILE\0", b"Adobe", MARK.encode())
 PLAIN_CHUNKS = {"dpi", "aspect", "gamma", "srgb", "chromaticity", "icc_profile", "transparency", "interlace"}
 
 
@@ -27,8 +27,10 @@ def write_bare_copy(source: Path, path: Path) -> None:
     with atomic(path) as scratch:
         if is_bare:
             shutil.copyfile(source, scratch)
+        elif kind == "JPEG":
+            scratch.write_bytes(batch_copy(source))
         else:
-            Image.fromarray(read_photo(source).pixels).save(scratch, kind, quality=QUALITY, compress_level=2)
+            Image.fromarray(read_photo(source).pixels).save(scratch, kind, compress_level=2)
 
 
 def _is_bare(image: Image.Image) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from damageseg.errors import UserError
+from damageseg.formats.names import writable
 from damageseg.formats.photos import PHOTO_SUFFIXES
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,6 @@ OUTPUT_MARKERS = {
     INSPECTION_MARKER: "an inspection",
 }
 CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "system volume information"}
-NOT_TEXT = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")  # no XML file can hold these
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def find_photos(paths: Sequence[Path], suffixes: frozenset[str] = PHOTO_SUFFIXES
     for path, home in homes.items():
         for file in _files(path, suffixes):
             name = (prefixes[home] / file.relative_to(path if path.is_dir() else path.parent)).as_posix()
-            photos[NOT_TEXT.sub(lambda match: f"%{ord(match[0]) & 0xFF:02X}", name)] = file
+            photos[writable(name)] = file
     if not photos:
         raise UserError(
             f"There are no photos in {', '.join(map(str, paths))}. "
