@@ -18,9 +18,8 @@ from damageseg.errors import UserError
 from damageseg.files import digest, file_digest
 from damageseg.formats.alignment import ImagePair
 from damageseg.formats.buildings import Building
-from damageseg.formats.grids import WGS84
+from damageseg.formats.grids import METRES_A_DEGREE, WGS84
 from damageseg.formats.outlines import Outlines, read_outlines
-from damageseg.formats.registration import METRES_A_DEGREE
 from damageseg.inference.assessment import obstacle
 from damageseg.inference.crops import Framing
 

@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import rasterio
 import rasterio.shutil
@@ -16,10 +15,6 @@ from damageseg.files import atomic
 from damageseg.formats.grids import Grid
 
 BLOCK = 256
-
-
-def grid_profile(grid: Grid) -> dict[str, Any]:
-    return grid.profile
 
 
 def create_raster(path: Path, grid: Grid, nodata: int | None = None) -> DatasetWriter:

@@ -11,7 +11,7 @@ from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
 from damageseg.formats.grids import Grid
-from damageseg.formats.mask_rasters import create_raster, grid_profile
+from damageseg.formats.mask_rasters import create_raster
 from damageseg.inference.map_plan import Sheet
 from damageseg.inference.memory import release_memory
 from damageseg.inference.segmenter import Segmenter
@@ -90,5 +90,5 @@ def read_levels(path: Path, grid: Grid) -> np.ndarray:
     with rasterio.open(path) as levels:
         if offset := grid.offset_in(Grid(levels.crs, levels.transform, levels.width, levels.height)):
             return levels.read(1, window=Window(*offset, grid.width, grid.height))
-        with WarpedVRT(levels, resampling=Resampling.bilinear, **grid_profile(grid)) as warped:
+        with WarpedVRT(levels, resampling=Resampling.bilinear, **grid.profile) as warped:
             return warped.read(1)

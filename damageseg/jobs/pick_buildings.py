@@ -90,7 +90,7 @@ def _choose(
 
     with bars() as display:
         advance = partial(display.advance, display.add_task("Comparing", total=len(rows)))
-        width = extract.features.width(1 + framing.before)
+        width = Features(extract.features.embedder).width(1 + framing.before)
         vectors, reasons = describe_visible(area, rows, describe, width, framing.before, advance)
     seen = ~reasons.astype(bool)
     rows, vectors = rows[seen], vectors[seen]

@@ -10,9 +10,8 @@ import shapely
 
 from damageseg.formats.areas import Area
 from damageseg.formats.buildings import Building, Scene
-from damageseg.formats.grids import WGS84, reprojected
+from damageseg.formats.grids import METRES_A_DEGREE, WGS84, reprojected
 from damageseg.formats.outlines import Outlines
-from damageseg.formats.registration import METRES_A_DEGREE
 from damageseg.inference.crops import Framing
 from damageseg.inference.grading import Grades
 from damageseg.reports.grade_files import reason_counts
