@@ -37,10 +37,10 @@ def as_chips(samples: Sequence[Sample]) -> list[Sample | str]:
             resolution = raster.grid.resolution if raster.grid.is_placed else sample.resolution
         except UserError as error:
             return str(error)
+        across, down = raster.grid.pixel_size if raster.grid.is_placed else (1, 1)
         has_gaps = bands.masked or bands.alpha or bands.palette or "float" in bands.dtype
-        return replace(
-            sample, photo=photo, resolution=resolution, nodata="declared" if has_gaps else sample.nodata
-        )
+        nodata = "declared" if has_gaps else sample.nodata
+        return replace(sample, photo=photo, resolution=resolution, aspect=down / across, nodata=nodata)
 
     with ThreadPoolExecutor(4) as pool:
         return list(pool.map(finished, samples, opened))

@@ -30,6 +30,7 @@ class Sample:
     nodata: Literal["declared", "black"] | None = None  # how to tell the pixels that show no ground
     is_vacant: bool = False  # its labels say that it shows only background
     original: str = field(default="", compare=False)  # the digest of the photo that `pick` copied it from
+    aspect: float = 1.0  # a pixel's height on the ground over its width
 
     @property
     def is_empty(self) -> bool:

@@ -125,3 +125,10 @@ def test_a_tile_cannot_stand_for_a_file_outside_the_dataset(tmp_path):
     (root / "images" / "a.tfw").write_text("1\n0\n0\n-1\n0\n0\n")
     labelled = load_labelled([root], classes="buildings")
     assert not any(labelled.splits.values()) and "a.tif cannot be read" in labelled.problems[0]
+
+
+def test_a_chip_in_degrees_states_the_shape_of_its_pixels(tmp_path):
+    where = rasterio.Affine(1e-5, 0, 15, 0, -1e-5, 60)
+    write_raster(tmp_path / "images" / "a.tif", noise(), where, "EPSG:4326")
+    write_raster(tmp_path / "masks" / "a.tif", np.ones((40, 60), np.uint8), where, "EPSG:4326")
+    assert load(tmp_path)[0]["train"][0].aspect == pytest.approx(2, rel=0.005)
