@@ -1,14 +1,32 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
 from command_line import cli, finish, start
 from hypothesis import settings
+from plotting import blank_plots, real_plots
 from scene_makers import fit_scenes
 from tiny_models import write_configs
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries' objects all stay, and each full collection would walk them
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_plots():
+    with blank_plots():
+        yield
+
+
+@pytest.fixture
+def drawn_plots():
+    with real_plots():
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

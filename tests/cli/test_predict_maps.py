@@ -119,7 +119,12 @@ def test_two_ranks_give_what_one_does(roof_run, tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         loopback = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1])}
-    two = start(*command, tmp_path / "two", "--trainer.devices", 2, env=loopback | {"OMP_NUM_THREADS": "1"})
-    assert finish(two).count("Predicted 5 files") == 1 and len(read_layer(one / "buildings.gpkg")[0]) >= 6
+    launcher = loopback | {"OMP_NUM_THREADS": "1", "WORLD_SIZE": "2"}
+    two = [
+        start(*command, tmp_path / "two", "--trainer.devices", 2, env=launcher | {"LOCAL_RANK": rank})
+        for rank in "01"
+    ]
+    assert [finish(rank).count("Predicted 5 files") for rank in two] == [1, 0]
+    assert len(read_layer(one / "buildings.gpkg")[0]) >= 6
     for path in [one / "summary.csv", one / "buildings.geojson", *one.glob("masks/*")]:
         assert (tmp_path / "two" / path.relative_to(one)).read_bytes() == path.read_bytes()

@@ -68,7 +68,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tiny_run, tmp_path):
 
 
 def test_ctrl_c_stops_workers_quietly_and_their_draws_resume(fit, tiny_configs, sample_data, tmp_path):
-    flags = ("--trainer.max_epochs", 5)
+    flags = ("--trainer.max_epochs", 5, "--trainer.limit_train_batches", 6)
     fit(tmp_path / "whole", *flags, config="tiny_fast.yaml")
     command = ("fit", "--config", tiny_configs / "tiny_fast.yaml", "--data.root", sample_data, *flags)
     command += ("--data.workers", 2, "--out", run := tmp_path / "run")

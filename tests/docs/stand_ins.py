@@ -11,6 +11,7 @@ from command_line import cli
 from geo_makers import town, write_layer, write_raster
 from grade_makers import write_xbd
 from pages import ROOT
+from plotting import real_plots
 from sam_makers import save_sam
 from scene_makers import write_scenes
 from tiny_models import save_backbone
@@ -92,7 +93,7 @@ class Store:
 
     def _run(self, path, config):
         data = self.get(CONFIGS[config][0])
-        with chdir(self.get("desk")):
+        with chdir(self.get("desk")), real_plots():  # so that each task's plots are drawn once
             cli("fit", "--config", f"{config}.yaml", "--data.root", data, "--out", path)
 
     def _desk(self, path):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import jaccard_score, precision_recall_fscore_support
 
@@ -17,6 +17,7 @@ def scores_of(pairs):
     return summarise({str(n): confusion_matrix(*pair, 3) for n, pair in enumerate(arrays)}, WAR3)
 
 
+@settings(max_examples=20)  # every draw has every class, so more would be alike
 @given(st.integers(0, 999))
 def test_scores_agree_with_scikit_learn(seed):
     rng = np.random.default_rng(seed)

@@ -26,7 +26,7 @@ def test_curves_show_every_score_and_name_as_written(tmp_path):
     assert "photos_per_second" not in shown
 
 
-def test_a_history_without_rows_still_gives_a_picture(tmp_path):
+def test_a_history_without_rows_still_gives_a_picture(tmp_path, drawn_plots):
     (tmp_path / "metrics.csv").write_text("epoch,step\n")
     plot_curves(tmp_path / "metrics.csv", tmp_path / "curves.png")
     assert Image.open(tmp_path / "curves.png").format == "PNG"
