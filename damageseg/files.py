@@ -5,7 +5,7 @@ import io
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -57,7 +57,7 @@ def check_format(content: Any, newest: int, source: Path) -> dict[str, Any]:
 def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     try:
         return check_format(json.loads(path.read_bytes()), newest, path)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise UserError(f"{path} cannot be read: {error}") from error
 
 
@@ -65,9 +65,17 @@ def read_yaml(path: Path) -> Any:
     try:
         if path.stat().st_size > MAX_YAML_BYTES:
             raise UserError(f"{path} is over the limit of {MAX_YAML_BYTES:,} bytes for a YAML file.")
-        return yaml.safe_load(path.read_bytes())
+        content = yaml.safe_load(path.read_bytes())
     except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
         raise UserError(f"{path} cannot be read as YAML: {error}") from error
+    values, size = [content], 0
+    for value in values:  # which grows as it is walked, and without end if an alias holds itself
+        if isinstance(value, dict | list | tuple):
+            values += value.values() if isinstance(value, dict) else value
+        size += len(value) if isinstance(value, Sized) else 0
+        if size > MAX_YAML_BYTES:
+            raise UserError(f"{path} expands to over {MAX_YAML_BYTES:,} bytes. Use fewer aliases.")
+    return content
 
 
 def check_unused(path: Path, option: str = "--out", *, for_file: bool = False) -> None:

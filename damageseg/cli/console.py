@@ -6,13 +6,16 @@ import sys
 
 import rich
 
+PLAIN_SIGNS = str.maketrans("–−×²", "--x2")  # for a console that is not UTF-8
+
 
 class PlainLines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
             print(self.format(record), file=sys.stderr, flush=True)
         else:
-            rich.get_console().out(self.format(record), highlight=False)
+            console, text = rich.get_console(), self.format(record)
+            console.out(text.translate(PLAIN_SIGNS) if console.options.ascii_only else text, highlight=False)
 
 
 def show_log() -> None:

@@ -17,7 +17,7 @@ VALUES_BY_NAME = {
     **dict.fromkeys(("ckpt_path", "init_from", "runs", "classifier", "detector"), "RUN"),
     **dict.fromkeys(("root", "gold", "labelled"), "DATA"),
     **{"classes": "SCHEME", "damage": "LABEL", "embedder": "MODEL", "by": "COLUMN", "configs": "CONFIG"},
-    **{"group_by": "folder|CSV", "footprints": "OUTLINES"},
+    **{"group_by": "folder|CSV", "footprints": "OUTLINES", "sam": "MODEL", "text": "PHRASE"},
 }
 VALUES_BY_TYPE = {bool: "true|false", int: "N", float: "X", Path: "PATH"}
 

@@ -12,15 +12,16 @@ Examples:
   damageseg fit --config fast.yaml --data.root DATA
   damageseg fit --ckpt_path RUN                              # resume
   damageseg fit --init_from RUN --data.root+ CORRECTED.zip   # the next round""",
-    "validate": """Score a run on the val split, on whole photos.
+    "validate": """Score a run on the val split.
 
 Examples:
   damageseg validate --ckpt_path RUN --superpixels true --out scores
   damageseg validate --ckpt_path RUN --attributes tiles.csv --by district""",
-    "test": """Score a run on the test split, on whole photos.
+    "test": """Score a run on the test split.
 
 Example: damageseg test --ckpt_path RUN --data.root DATA --out scores""",
     "predict": """Write masks, overlays, summary.csv, annotations.xml and report.html for photos.
+A boxes run draws boxes instead, and a scenes run ranks the photos.
 Run again into the same folder, it does only what is new, changed or unfinished.
 
 Examples:
@@ -30,7 +31,8 @@ Examples:
 }
 CONFIG = (
     "A file, or a name from `damageseg configs`. Start with fast.yaml for street photos, "
-    "footprints_fast.yaml for buildings from above, or grades_fast.yaml to grade them."
+    "footprints_fast.yaml for buildings from above, grades_fast.yaml to grade them, "
+    "scenes.yaml for photos sorted into folders, or boxes.yaml for boxes."
 )
 # Some of the options that LightningCLI takes from the Trainer and the DataModule.
 MAIN_OPTIONS = {

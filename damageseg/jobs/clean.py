@@ -132,7 +132,7 @@ def _split(dataset: Dataset, scheme: Scheme) -> list[Sample]:
 
 
 def _voted(sample: Sample, mask: np.ndarray, voters: list[Segmenter], opening: int | None) -> np.ndarray:
-    votes = [v.predict(Prepared(v.settings.read(sample.photo, sample.resolution))).mask for v in voters]
+    votes = [v.predict(Prepared(v.settings.read(sample))).mask for v in voters]
     is_from_above = voters[0].settings.zoom is not None  # on a facade, the opening would erase every crack
     side = opening or (opening_side(sample.resolution) if is_from_above else 1)
     return consensus(mask, votes, len(voters[0].scheme), side)

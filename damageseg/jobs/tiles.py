@@ -34,7 +34,7 @@ def tiles(
         imagery: GeoTIFFs, folders of them, a VRT, or the address of a WMS with LAYERS=NAME.
         footprints: GeoJSON, a GeoPackage (FILE|layername=NAME), a Shapefile, or the address of a WFS.
         out: A new folder for the dataset.
-        aoi: Polygons of the area in which all buildings are mapped. By default the outlines' extent.
+        aoi: Polygons of the area in which all buildings are mapped. By default the land near outlines.
         resolution: Metres a pixel. By default that of the finest file, or 0.3 for a WMS.
         size: Pixels along a tile's side. By default 512, or less for a small area.
         min_area: Buildings of fewer square metres are dropped, once touching parts are merged.

@@ -1,5 +1,6 @@
 """The bundle file: an uncompressed zip of a manifest and ONNX graphs."""
 
+import errno
 import json
 import shutil
 from collections.abc import Iterator
@@ -72,7 +73,9 @@ def reading(path: Path) -> Iterator[None]:
     """Whatever is wrong with a bundle's content, the remedy is the same."""
     try:
         yield
-    except (BadZipFile, EOFError, KeyError, RuntimeError, TypeError, ValueError) as error:
+    except (BadZipFile, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError) as error:
+        if isinstance(error, OSError) and error.errno != errno.EINVAL:  # which a seek to a bad offset gives
+            raise
         cause = (str(error).strip() or type(error).__name__).splitlines()[-1].rstrip(".")
         raise UserError(
             f"{path} is a damaged bundle ({cause}). Copy it again, or write it anew with `damageseg export`."

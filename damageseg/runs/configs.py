@@ -1,6 +1,7 @@
 """Finding configs, and merging each over the parents that it lists under `base:`."""
 
 import json
+import os
 from difflib import get_close_matches
 from functools import reduce
 from importlib.resources import files
@@ -27,7 +28,7 @@ def find(name: str, child: Path | None = None) -> Path:
     beside = child.parent if child else Path()
     for path in (beside / Path(name).expanduser(), PACKAGED / name, PACKAGED / f"{name}.yaml"):
         # A user's own fast.yaml may build on the packaged fast.yaml.
-        if path.is_file() and path.resolve() != child:
+        if os.path.isfile(path) and path.resolve() != child:  # noqa: PTH113  # is_file raises on a long name
             return path.resolve()
     close = get_close_matches(Path(name).name, packaged_names(), n=1)
     raise UserError(

@@ -1,6 +1,7 @@
 """The run folder: where each of its files lies, and which run a command means."""
 
 import logging
+import os
 import time
 import uuid
 from collections.abc import Collection
@@ -16,6 +17,8 @@ log = logging.getLogger(__name__)
 RUN_FORMAT = 1
 RUNS = Path("runs")
 MARKER = "run.json"
+RECORD_FIELDS = {"task": str, "name": str, "id": str, "finished": float | int | None, "superpixels": bool}
+PHOTO_FIELDS = dict.fromkeys(("name", "digest", "labels", "split"), str)
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Run:
         """From a run folder, or a checkpoint inside one."""
         if not path.exists():
             raise UserError(f"{path} does not exist. Name a run folder that `damageseg fit` made.")
-        for folder in [path] if path.is_dir() else [path.parent, path.absolute().parent.parent]:
+        for folder in [path] if path.is_dir() else [path.parent, Path(os.path.normpath(path / "../.."))]:
             if (folder / MARKER).is_file():
                 read_versioned(folder / MARKER, RUN_FORMAT)
                 return cls(folder, None if path.is_dir() else path)
@@ -73,7 +76,17 @@ class Run:
 
     @property
     def record(self) -> dict[str, Any]:
-        return read_versioned(self.folder / MARKER, RUN_FORMAT)
+        record = read_versioned(self.folder / MARKER, RUN_FORMAT)
+        self._check(MARKER, [record], RECORD_FIELDS)
+        return record
+
+    def _check(self, name: str, rows: Any, fields: dict[str, Any]) -> None:
+        if not isinstance(rows, list) or not all(
+            isinstance(row, dict) and key in row and isinstance(row[key], kind)
+            for row in rows
+            for key, kind in fields.items()
+        ):
+            raise UserError(f"{self.folder / name} is damaged. Copy the run again, whole, or move it away.")
 
     def update(self, **changes: Any) -> None:
         write_json(self.folder / MARKER, self.record | changes)
@@ -111,7 +124,9 @@ class Run:
 
     def split_photos(self) -> list[dict[str, str]]:
         """The `name`, `digest`, `labels` (their digest) and `split` of each."""
-        return read_versioned(self.folder / "split.json", RUN_FORMAT)["photos"]
+        photos: Any = read_versioned(self.folder / "split.json", RUN_FORMAT).get("photos")
+        self._check("split.json", photos, PHOTO_FIELDS)
+        return photos
 
     def read_split(self) -> dict[str, str]:
         return {photo["digest"]: photo["split"] for photo in self.split_photos()}

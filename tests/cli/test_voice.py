@@ -1,5 +1,7 @@
 """All commands speak alike: in their help, the names of their options and the commands that they print."""
 
+import io
+import logging
 import re
 import shlex
 import sys
@@ -9,6 +11,7 @@ import pytest
 import yaml
 from command_line import cli
 
+from damageseg.cli.console import show_log
 from damageseg.cli.main import COMMANDS
 from damageseg.errors import counted, quoted
 from damageseg.tasks.pace import Pace
@@ -95,3 +98,13 @@ def test_the_estimate_counts_checkpoints_and_is_corrected(scoring, correction, m
         clock.now += 40 + scoring
     expected = ["Training will take about 10 minutes.", *(f"At this pace, {text}." for text in correction)]
     assert caplog.messages == expected
+
+
+def test_a_console_that_is_not_utf8_gets_plain_signs_and_escaped_names(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "ascii", newline=""))
+    log = logging.getLogger("damageseg")
+    monkeypatch.setattr(log, "handlers", [])
+    show_log()
+    log.info("−0.1 on 20 m² of café")
+    log.setLevel(logging.NOTSET)
+    assert written.getvalue() == rb"-0.1 on 20 m2 of caf\xe9" + b"\n"

@@ -19,7 +19,11 @@ def test_own_configs_build_on_packaged_ones_and_on_each_other(tmp_path, monkeypa
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("base: b.yaml", "loop"), ("- 1", "not a config"), ("a: [", "YAML"), ("base: c", "neither")],
+    [
+        *(("base: b.yaml", "loop"), ("- 1", "not a config"), ("a: [", "YAML"), ("base: c", "neither")),
+        *(("a: &a {b: *a}", "aliases"), (f"base: {'c' * 300}", "neither")),
+    ],
+    ids=range(6),
 )
 def test_a_bad_config_is_named(tmp_path, text, cause):
     (tmp_path / "a.yaml").write_text(text)
