@@ -50,14 +50,14 @@ def cache_photos(
 
 
 def _cache_photo(sample: Sample, scheme: Scheme, settings: Settings, scored: bool) -> Entry:
-    size = settings.working_size(sample.size, sample.resolution)
+    size = settings.size_of(sample)
     mask_size = sample.size if scored else size
     # A scheme's colours name the classes of colour masks that have no labelmap.
     painting = (scheme.label_ids, scheme.palette.tolist(), scheme.smaller_on_top)
     mask_key = (sample.label_digest, sample.size, mask_size, painting)
     # A 16-bit tile's copy in 8 bits depends on the rest of its dataset.
     key = (file_digest(sample.photo) if settings.zoom else sample.digest, size)
-    pixels = cached("photos", key, lambda: settings.read(sample.photo, sample.resolution).pixels)
+    pixels = cached("photos", key, lambda: settings.read(sample).pixels)
     return Entry(sample, size, pixels, cached("masks", mask_key, lambda: paint(sample, scheme, mask_size)))
 
 

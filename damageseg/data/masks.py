@@ -124,7 +124,7 @@ class MaskData(LabelledData):
 
     def _cache_bytes(self, split: str, settings: Settings) -> int:
         samples = self.labelled.splits[split]
-        sizes = [settings.working_size(sample.size, sample.resolution) for sample in samples]
+        sizes = list(map(settings.size_of, samples))
         pixels = sum(map(math.prod, sizes))
         if split != "train":  # a mask to score against keeps its own size
             return 3 * pixels + sum(math.prod(sample.size) for sample in samples)

@@ -11,6 +11,7 @@ import numpy as np
 
 from damageseg.classes import Scheme
 from damageseg.formats.photos import Photo, Size, photo_size
+from damageseg.formats.sample import Sample
 from damageseg.inference.prediction import Prediction
 from damageseg.inference.settings import Settings
 from damageseg.inference.superpixels import check_fits, superpixels, vote
@@ -38,12 +39,15 @@ class Prepared:
     context: np.ndarray | None = None  # its embedding, where a cache has it
 
 
-def prepare(source: str | Path | np.ndarray, settings: Settings, resolution: float | None = None) -> Prepared:
+def prepare(source: str | Path | np.ndarray | Sample, settings: Settings) -> Prepared:
     if not settings.superpixels:
-        return Prepared(settings.read(source, resolution))
-    size = (source.shape[1], source.shape[0]) if isinstance(source, np.ndarray) else photo_size(Path(source))
-    check_fits(settings.working_size(size, resolution))
-    photo = settings.read(source, resolution)
+        return Prepared(settings.read(source))
+    if isinstance(source, Sample):
+        check_fits(settings.size_of(source))
+    else:
+        size = source.shape[1::-1] if isinstance(source, np.ndarray) else photo_size(Path(source))
+        check_fits(settings.working_size((size[0], size[1])))
+    photo = settings.read(source)
     return Prepared(photo, superpixels(photo.pixels))
 
 

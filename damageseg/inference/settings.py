@@ -9,6 +9,7 @@ import numpy as np
 
 from damageseg.errors import UserError
 from damageseg.formats.photos import MAX_PIXELS, Photo, Size, read_resized, resize, scaled_size
+from damageseg.formats.sample import Sample
 
 LARGE_SIDE = 4096
 MAX_ENLARGED_WINDOWS = 16  # along the long side, so that enlarging a thin strip stays cheap
@@ -78,11 +79,19 @@ class Settings:
         ]
         return np.pad(windows, more, "symmetric")
 
-    def read(self, source: str | Path | np.ndarray, resolution: float | None = None) -> Photo:
+    def size_of(self, sample: Sample) -> Size:
+        """Its working size. Pixels that are oblong on the ground, as in degrees, are made square."""
+        stretch = 1 if abs(sample.aspect - 1) < SAME_SCALE else math.sqrt(sample.aspect)
+        squared = round(sample.size[0] / stretch) or 1, round(sample.size[1] * stretch) or 1
+        return self.working_size(squared, sample.resolution)
+
+    def read(self, source: str | Path | np.ndarray | Sample) -> Photo:
         """The upright photo at its working size."""
+        known = self.size_of(source) if isinstance(source, Sample) else None
+        source = source.photo if isinstance(source, Sample) else source
 
         def resized(size: Size) -> Size:
-            if math.prod(wanted := self.working_size(size, resolution)) > MAX_PIXELS:
+            if math.prod(wanted := known or self.working_size(size)) > MAX_PIXELS:
                 raise UserError(
                     f"{source if isinstance(source, str | Path) else 'The array'} would be over "
                     f"{MAX_PIXELS // 10**6} megapixels at the run's scale. Cut it into smaller tiles, "

@@ -69,7 +69,7 @@ def calibration_inputs(samples: Sequence[Sample], segmenter: Segmenter) -> list[
     """Inputs of the window graph, as predicting these photos would make them."""
     rng, settings, inputs = np.random.default_rng(0), segmenter.settings, []
     for index in progress(rng.permutation(len(samples))[:CALIBRATION_PHOTOS], "Reading training photos"):
-        pixels = settings.read(samples[index].photo, samples[index].resolution).pixels
+        pixels = settings.read(samples[index]).pixels
         size, context = (pixels.shape[1], pixels.shape[0]), segmenter.engine.scene(pixels)
         shared = {} if context is None else {"context": context}
         for x, y in rng.permutation(grid(size, settings.window, settings.stride))[:WINDOWS_PER_PHOTO]:
@@ -83,7 +83,7 @@ def mious(samples: Sequence[Sample], *segmenters: Segmenter) -> list[float]:
     """The segmenters share their settings, so each photo is read and cut into superpixels once."""
     scheme, settings = segmenters[0].scheme, segmenters[0].settings
     confusions: list[dict[str, np.ndarray]] = [{} for _ in segmenters]
-    read = ahead(lambda sample: prepare(sample.photo, settings, sample.resolution), samples, 1)
+    read = ahead(lambda sample: prepare(sample, settings), samples, 1)
     photos = zip(samples, read, strict=True)
     for sample, prepared in progress(photos, "Scoring", len(samples)):
         truth = paint(sample, scheme)

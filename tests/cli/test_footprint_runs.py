@@ -89,6 +89,21 @@ def test_every_tile_meets_the_network_at_the_stored_resolution(fitted, tmp_path,
     assert model.predict(np.zeros((5, 70, 3), np.uint8)).mask.shape == (5, 70)
 
 
+def test_tiles_in_degrees_are_seen_with_square_pixels(tmp_path):
+    from damageseg.data.footprints import FootprintData
+
+    for path in write_tiles(tmp_path, [0.5] * 9).rglob("*.tif"):
+        with rasterio.open(path, "r+") as file:  # at 60° north, 0.56 m across and 1.11 m down
+            file.crs, file.transform = "EPSG:4326", rasterio.Affine(1e-5, 0, 30, 0, -1e-5, 60)
+    data = FootprintData(str(tmp_path), resolution=0.557, window=32)
+    data.setup("fit")
+    train, val = data.entries["train"][0], data.entries["val"][0]
+    pixels, mask = np.load(train.pixels), np.load(train.mask)
+    assert pixels.shape[:2] == mask.shape == np.load(val.pixels).shape[:2] == (96, 48)
+    assert ((pixels[..., 0] > 135) == mask).mean() > 0.98
+    assert np.load(val.mask).shape == (48, 48)
+
+
 def test_error_maps_and_scores_by_column_agree_with_the_masks(fitted, tiles, tmp_path):
     output = cli("validate", "--ckpt_path", fitted[0], "--out", tmp_path).output
     model, counts = damageseg.load(fitted[0]), {}

@@ -143,7 +143,7 @@ def test_int8_is_scored_quietly_and_offline(moved_run, sample_data, tmp_path):
         "export", "--ckpt_path", moved_run, "--out", out, "--int8", "true", "--data.root", sample_data
     )
     lines, facts = watched(export, tmp_path / "home")
-    assert facts["tried"] == [] and len(lines) == 4
+    assert facts["tried"] == [] and len(lines) == 5
     assert not files_in(tmp_path / "home")  # such as a consent file or a device id
     before, after = map(float, re.search(r"3 val photos: run (\S+), int8 bundle (\S+),", lines[2]).groups())
     assert before == pytest.approx(json.loads((moved_run / "metrics.json").read_text())["miou"], abs=0.01)

@@ -68,7 +68,7 @@ def test_tiles_keep_their_ground_scale():
     assert settings.working_size((1024, 1024), 0.5) == (2560, 2560)
     assert settings.working_size((400, 200)) == (200, 100)
     with pytest.raises(UserError, match="with a coarser"):
-        settings.read(np.zeros((1000, 1000, 3), np.uint8), 10.0)
+        Settings(256, 224, 256, 0, zoom=50).read(np.zeros((1000, 1000, 3), np.uint8))
 
 
 SAMPLES = [Sample(f"{name}.tif", Path(), digest=name) for name in "abcd"]
