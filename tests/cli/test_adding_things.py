@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 from command_line import cli
 
+from damageseg.reports import outputs
+from damageseg.reports.predictions import PredictionFolder
+
 PAGE = Path(__file__).parents[2] / "docs" / "architecture.md"
 BLOCK = re.compile(r"```python\n# (?:(\w+) in )?(\S+)\.py\n(.*?)```", re.DOTALL)
 
@@ -26,6 +29,8 @@ def examples(tmp_path, monkeypatch):
             path.write_text(code, "utf-8")
             package = import_module(".".join(file.split("/")[:-1]))
             monkeypatch.setattr(package, "__path__", [*package.__path__, str(path.parent)])
+    assert PredictionFolder.outputs == outputs.OUTPUTS[:-1]  # it took the table when it was imported
+    monkeypatch.setattr(PredictionFolder, "outputs", outputs.OUTPUTS)
 
 
 def test_a_new_encoder_learns_a_new_format_and_predicts_a_new_output(examples, fit, sample_data, tmp_path):
