@@ -11,8 +11,8 @@ from damageseg.formats.outlines import write_outlines
 from damageseg.formats.xbd import find_tiles
 
 STREETS = ("--width", 800, "--seed", 77)
-# Real weights at a small working size, so that whatever is slow around the network shows.
-BRIEF = ("--data.views", 1, "--trainer.max_epochs", 1, "--data.max_side", 224, "--data.min_side", 168)
+# Real weights at a small working size (294 × 224 px), so that whatever is slow around the network shows.
+BRIEF = ("--data.views", 1, "--trainer.max_epochs", 1, "--data.max_side", 224, "--data.min_side", 224)
 FAST = ("--config", "fast.yaml", "--data.classes", "war6", *BRIEF)
 VOTER = ("--config", "footprints_pspnet.yaml", "--model.encoder", "resnet18", "--model.lr", 1e-3)
 VOTER += ("--trainer.max_steps", 15, "--data.batch_size", 4, "--data.window", 128, "--data.stride", 128)

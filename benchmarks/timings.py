@@ -109,6 +109,8 @@ def measure(bench: Bench, name: str, case: Case, warm: Callable[..., float]) -> 
     def prepared(size: int) -> tuple[Path, Sequence[object]]:
         args, cache = case.command(size), f"timings/cache-{name if case.cold else 'fit'}-{size}"
         bench.fresh("out").mkdir()
+        if not case.cold and not (bench.work / cache).exists():
+            raise RuntimeError(f"Measure fit before {name}, as in TIMINGS=fit,{name}.")
         return bench.fresh(cache) if case.cold else bench.work / cache, args
 
     small, large = case.small, 10 * case.small
