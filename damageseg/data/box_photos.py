@@ -78,14 +78,3 @@ def padded_batch(items: Sequence[tuple[np.ndarray, Boxes]]) -> tuple[Tensor, Ten
             {"class_labels": torch.tensor(boxes.classes - 1), "boxes": torch.tensor(centred).float()}
         )
     return torch.from_numpy(batch), torch.from_numpy(shown), labels
-
-
-class ScoredPhotos(Dataset[BoxedPhoto | None]):
-    def __init__(self, photos: Sequence[BoxedPhoto]) -> None:
-        self.photos = photos
-
-    def __len__(self) -> int:
-        return len(self.photos)
-
-    def __getitem__(self, index: int) -> BoxedPhoto | None:
-        return self.photos[index] if index < len(self) else None  # see ScoringSampler

@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader
 
 from damageseg.classes import Scheme
 from damageseg.data.base import SPLITS, check_range
-from damageseg.data.box_photos import BoxedPhoto, ScoredPhotos, TrainingPhotos, padded_batch
+from damageseg.data.box_photos import BoxedPhoto, TrainingPhotos, padded_batch
 from damageseg.data.cache import cache_need, cached, unusable
 from damageseg.data.labelled import LabelledData
 from damageseg.errors import UserError, counted
@@ -91,7 +91,7 @@ class BoxData(LabelledData):
             if split == "train":
                 self.training = TrainingPhotos(photos)
             else:
-                self.scoring[split] = ScoredPhotos(photos)
+                self.scoring[split] = photos
 
     def _boxed(self, sample: Sample) -> BoxedPhoto:
         def table() -> np.ndarray:

@@ -30,7 +30,9 @@ class Detector(nn.Module):
 
         super().__init__()
         self.backbone, self.tokenizer, self.normalise = backbone, tokenizer, Normalise(backbone)
-        self.model = backbone.transformers_model(getattr(transformers, self.mapping), auxiliary_loss=True)
+        # A loss on every decoder layer and no dropout both shorten a fit.
+        classes = getattr(transformers, self.mapping)
+        self.model = backbone.transformers_model(classes, auxiliary_loss=True, dropout=0.0)
         self.model.to(memory_format=torch.channels_last)
         # In the state dict, so that each checkpoint has the threshold that suits its weights.
         self.threshold = nn.Buffer(torch.tensor(self.untuned_threshold))
@@ -91,18 +93,28 @@ class Detector(nn.Module):
         return {"backbone": backbone, "tokenizer": self.tokenizer}
 
 
+class BlankHead(nn.Linear):
+    """Its gain makes it learn faster: at the rate that suits trained layers, it would hardly leave zero."""
+
+    GAIN = 10
+
+    def reset_parameters(self) -> None:
+        nn.init.zeros_(self.weight)
+        nn.init.zeros_(self.bias)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.GAIN * super().forward(features)
+
+
 class Detr(Detector):
     mapping, untuned_threshold = "MODEL_FOR_OBJECT_DETECTION_MAPPING", 0.5
 
     def look_for(self, names: Sequence[str]) -> None:
-        """A blank head, whose last output means no object."""
         self.model.config.num_labels = len(names)
-        self.model.class_labels_classifier = head = nn.Linear(self.model.config.d_model, len(names) + 1)
-        nn.init.zeros_(head.weight)
-        nn.init.zeros_(head.bias)
+        self.model.class_labels_classifier = BlankHead(self.model.config.d_model, len(names) + 1)
 
     def class_scores(self, logits: Tensor) -> Tensor:
-        return logits.softmax(-1)[..., :-1]
+        return logits.softmax(-1)[..., :-1]  # the last output means no object
 
 
 class GroundingDino(Detector):

@@ -73,6 +73,7 @@ def test_predict_writes_the_boxes_that_validation_counted(name, request, squares
     drawn = [box for image in images["annotations"]["image"] for box in image.get("box", [])]
     assert len(drawn) == np.array(metrics(run)["confusion"])[:, 1:].sum() > 0
     prediction = damageseg.load(run).predict(squares / "images" / "val" / "2.png")
+    assert len(prediction.boxes) == len(images["annotations"]["image"][2].get("box", []))
     assert np.array_equal(prediction.mask, Image.open(tmp_path / "masks" / "2.png"))
 
 
