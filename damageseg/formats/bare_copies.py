@@ -1,15 +1,17 @@
 """Copies of photos that say nothing of where, when or by whom they were taken."""
 
-import shutil
+import io
 from pathlib import Path
 
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
-from damageseg.files import atomic
-from damageseg.formats.cvat_batch import MARK, batch_copy
+from damageseg.files import file_digest
+from damageseg.formats.cvat_batch import MARK, batch_copy, original_of
 from damageseg.formats.photos import open_photo, read_photo
 
 KINDS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
+ENDS = {"JPEG": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 # What only describes the pixels: JPEG's segments by their first bytes, and Pillow's names for PNG's chunks.
 PLAIN_SEGMENTS = (b"JFIF\0", b"ICC_PROFILE\0", b"Adobe", MARK.encode())
 PLAIN_CHUNKS = {"dpi", "aspect", "gamma", "srgb", "chromaticity", "icc_profile", "transparency", "interlace"}
@@ -19,18 +21,21 @@ def bare_suffix(suffix: str) -> str:
     return suffix if suffix.lower() in KINDS else ".jpg"
 
 
-def write_bare_copy(source: Path, path: Path) -> None:
+def bare_copy(source: Path) -> bytes:
     """The same bytes where they hold only pixels, so that runs still know the photo; else upright pixels."""
-    kind = KINDS[path.suffix.lower()]
+    kind = KINDS[bare_suffix(source.suffix).lower()]
     with open_photo(source) as image:
-        is_bare = image.format == kind and _is_bare(image)
-    with atomic(path) as scratch:
-        if is_bare:
-            shutil.copyfile(source, scratch)
-        elif kind == "JPEG":
-            scratch.write_bytes(batch_copy(source))
-        else:
-            Image.fromarray(read_photo(source).pixels).save(scratch, kind, compress_level=2)
+        content = source.read_bytes()
+        # Phones put a video or a second picture, with tags of its own, after the end.
+        if image.format == kind and _is_bare(image) and not content.partition(ENDS[kind])[2]:
+            return content
+    if kind == "JPEG":
+        return batch_copy(source)
+    (mark := PngInfo()).add_text("comment", MARK + (original_of(source) or file_digest(content)))
+    Image.fromarray(read_photo(source).pixels).save(
+        copy := io.BytesIO(), kind, compress_level=2, pnginfo=mark
+    )
+    return copy.getvalue()
 
 
 def _is_bare(image: Image.Image) -> bool:

@@ -20,7 +20,7 @@ def autolabel(
     classifier: Path | None = None,
     detector: str | None = None,
     text: Sequence[str] = (),
-    boxes: BoxSource = "drawn",
+    boxes: BoxSource | None = None,
     damage: Sequence[str] = (),
     classes: str = "auto",
     empty: Empty | None = None,
@@ -45,7 +45,7 @@ def autolabel(
         classifier: A run of scenes.yaml, which points at the damage.
         detector: A run of boxes.yaml; with --text, the id or folder of a Grounding DINO.
         text: What an untuned Grounding DINO should look for. Each phrase is a class.
-        boxes: Which of the dataset's labels are prompts: its boxes, a box around each region, or none.
+        boxes: The dataset's prompts: its boxes (outlines then stay), a box around each region, or none.
         damage: The classes that mean damage: the classifier's, the boxes' and the true masks'.
         classes: The scheme of the dataset's labels: a preset, auto or a classes file.
         empty: Whether photos with no labels show only background (keep) or are not labelled yet (skip).

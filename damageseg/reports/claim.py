@@ -12,6 +12,8 @@ from damageseg.files import read_versioned, write_json
 from damageseg.formats.photo_search import PREDICTIONS_MARKER, PhotoFile, is_clutter
 from damageseg.reports.records import FORMAT, Origin, Record
 
+FINGERPRINTS = ("model", "classifier", "detector", "sam")  # settings whose values say nothing to people
+
 
 def folder_settings(scheme: Scheme, identity: dict[str, Any]) -> dict[str, Any]:
     """All that decides a result, as it reads back from JSON."""
@@ -23,14 +25,14 @@ def check_folder(out: Path, settings: dict[str, Any], has_results: bool) -> None
     taken = out.exists() and (not out.is_dir() or any(not is_clutter(path.name) for path in out.iterdir()))
     if not (out / PREDICTIONS_MARKER).exists():
         if taken:
-            raise UserError(f"{out} holds files that are not damageseg's predictions. Choose another --out.")
+            raise UserError(f"{out} holds files that are not damageseg's results. Choose another --out.")
         return
     earlier = read_versioned(out / PREDICTIONS_MARKER, FORMAT).get("settings", {})
     if has_results and earlier != settings:
         keys = [key for key in earlier | settings if earlier.get(key) != settings.get(key)]
         differences = bullets(_difference(key, earlier.get(key), settings.get(key)) for key in keys)
         raise UserError(
-            f"{out} holds predictions that were made another way:{differences}\n"
+            f"{out} holds results that were made another way:{differences}\n"
             "Choose another --out, or use the same model and settings to add to them."
         )
 
@@ -40,13 +42,13 @@ def check_photos(
 ) -> None:
     inside = out.resolve()
     if any(folder.resolve().is_relative_to(inside) for folder in {photo.path.parent for photo in photos}):
-        raise UserError(f"{out} holds photos that are to be predicted. Choose another --out.")
+        raise UserError(f"{out} holds photos of the input. Choose another --out.")
     for photo in photos:
         record, origin = records.get(photo.name), origins[photo.name]
         if record and record.origin.place != origin.place and not record.describes(photo.path, origin):
             raise UserError(
                 f"{out} holds the result of another {photo.name}, from another folder than "
-                f"{photo.path.parent}. Choose another --out, or predict both folders in one call."
+                f"{photo.path.parent}. Choose another --out, or give both folders in one call."
             )
 
 
@@ -68,6 +70,10 @@ def writing(out: Path) -> Iterator[None]:
 
 
 def _difference(key: str, earlier: object, now: object) -> str:
-    if key in ("model", "classes"):
-        return "with another model" if key == "model" else "with other classes"
-    return f"with {key} {json.dumps(earlier)}, not {json.dumps(now)}"
+    if key == "classes":
+        return "with other classes"
+    if earlier is None:
+        return f"with no {key}"
+    if key in FINGERPRINTS:
+        return f"with {'another' if now else 'a'} {key}"
+    return f"with {key} {json.dumps(earlier)}" + (f", not {json.dumps(now)}" if now is not None else "")

@@ -34,7 +34,7 @@ class PhotoLoop:
         if len(todo) < len(mine):
             log.info("%d of %d photos are already done.", len(mine) - len(todo), len(mine))
         outcomes = zip(todo, ahead(self._prepare, todo, self.threads), strict=True)
-        for photo, prepared in progress(outcomes, "Predicting", len(todo)):
+        for photo, prepared in progress(outcomes, self.folder.doing.capitalize(), len(todo)):
             if prepared:
                 self.in_hand.append((photo, prepared))
                 yield prepared
@@ -71,8 +71,9 @@ class PhotoLoop:
         outcome = self.folder.finish()
         skipped = bullets(why if name in why else f"{name}: {why}" for name, why in outcome.skipped.items())
         if not outcome.predicted:
-            raise UserError(f"No {self.noun} could be predicted:{skipped}")
+            raise UserError(f"No {self.noun} could be {self.folder.done}:{skipped}")
         if skipped:
             log.warning("Skipped %d:%s", len(outcome.skipped), skipped)
-        log.info("Predicted %s. Open %s", counted(outcome.predicted, self.noun), outcome.report)
+        done = self.folder.done.capitalize()
+        log.info("%s %s. Open %s", done, counted(outcome.predicted, self.noun), outcome.report)
         return int(bool(skipped))

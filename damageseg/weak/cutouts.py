@@ -18,11 +18,12 @@ class Cutout(Shape):
     levels: Image.Image  # the logits in 8 bits, since they are enlarged to the photo's size
     scale: float  # its cells to a pixel
     within: Shape
+    is_certain: bool  # a person drew it, so where SAM finds nothing in it, it stays filled
 
     @classmethod
-    def of(cls, within: Shape, logits: np.ndarray, scale: float) -> "Cutout":
+    def of(cls, within: Shape, logits: np.ndarray, scale: float, is_certain: bool = False) -> "Cutout":
         levels = np.clip(logits * LEVELS_A_LOGIT + 128, 0, 255).astype(np.uint8)
-        return cls(within.label, within.z_order, Image.fromarray(levels), scale, within)
+        return cls(within.label, within.z_order, Image.fromarray(levels), scale, within, is_certain)
 
     @property
     def box(self) -> Box:
@@ -37,7 +38,9 @@ class Cutout(Shape):
         edges = np.array([xs[0] - 0.5, ys[0] - 0.5, xs[-1] + 0.5, ys[-1] + 0.5]) * self.scale
         part = tuple(np.minimum(edges, self.levels.size * 2).tolist())
         enlarged = self.levels.resize((len(xs), len(ys)), Image.Resampling.BILINEAR, part)
-        return (np.asarray(enlarged) >= 128) & self.within.covers(xs, ys)
+        inside = self.within.covers(xs, ys)
+        found = inside & (np.asarray(enlarged) >= 128)
+        return inside if self.is_certain and not found.any() else found
 
 
 def is_box(shape: Shape) -> bool:

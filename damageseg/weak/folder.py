@@ -1,7 +1,8 @@
 """A predictions folder that is also a dataset: it has the photos, their classes and a manifest."""
 
 import json
-from collections.abc import Mapping
+import shutil
+from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -10,19 +11,20 @@ import yaml
 
 from damageseg.classes import Scheme
 from damageseg.errors import UserError
-from damageseg.files import write_json, write_text
+from damageseg.files import atomic, file_digest, write_json, write_text
 from damageseg.formats import written
-from damageseg.formats.bare_copies import bare_suffix, write_bare_copy
+from damageseg.formats.bare_copies import bare_copy, bare_suffix
 from damageseg.formats.cvat_writer import write_annotations
 from damageseg.formats.photo_search import PhotoFile
 from damageseg.inference.prediction import Prediction
 from damageseg.reports.claim import writing
-from damageseg.reports.outputs import OUTPUTS, Output
+from damageseg.reports.outputs import OUTPUTS, Output, keep_if_edited
 from damageseg.reports.predictions import PredictionFolder
 from damageseg.reports.records import FORMAT, RECORDS, Record, photo_key
 from damageseg.reports.results import Results
 
 CLASSES = "classes.yaml"
+SCORES = f"{RECORDS}/scores.json"
 
 
 class Labelling(Prediction):
@@ -32,43 +34,67 @@ class Labelling(Prediction):
 
 
 class LabelledFolder(PredictionFolder):
+    doing, done = "labelling", "labelled"
     outputs = (
         *(output for output in OUTPUTS if output.name != "annotations.xml"),
+        Output("metrics.json", f"{__name__}:write_metrics", lambda found: (found.folder / SCORES).exists()),
         Output(CLASSES, f"{__name__}:write_classes"),
         Output(written.MANIFEST, f"{__name__}:write_manifest"),
         Output("annotations.xml", f"{__name__}:write_cvat"),
     )
 
-    def __init__(self, *args: Any, given: Mapping[str, str]) -> None:
-        """`given` is a digest of each photo's labels, by its name: when they change, it is done again."""
-        self.given = given
+    def __init__(self, *args: Any, given: Mapping[str, str], digests: Collection[str]) -> None:
+        """`given` is a digest of each photo's labels, by its name: when they change, it is done again.
+
+        `digests` are those of all the input's photos, whose results under other names are outdated.
+        """
+        self.given, self.digests = given, digests
         super().__init__(*args)
 
     def write(self, photo: PhotoFile, pixels: np.ndarray, prediction: Prediction) -> None:
         assert isinstance(prediction, Labelling)
-        super().write(photo, pixels, prediction)
         try:
-            with writing(self.out):
-                write_bare_copy(
-                    photo.path, self.out / "images" / _copy_name(photo.name, self.stems[photo.name])
-                )
-                notes = {"format": FORMAT, "given": self.given[photo.name]} | prediction.notes
-                write_json(_notes_path(self.out, photo.name), notes)
+            content = bare_copy(photo.path)
         except UserError as error:
-            self.skip(photo, str(error))
+            return self.skip(photo, str(error))
+        notes = {"format": FORMAT, "given": self.given[photo.name], "copy": file_digest(content)}
+        with writing(self.out):
+            self.make_room(photo)
+            keep_if_edited(copy := self._copy(photo.name, self.stems[photo.name]), [file_digest(content)])
+            with atomic(copy) as scratch:
+                scratch.write_bytes(content)
+            write_json(_notes_path(self.out, photo.name), notes | prediction.notes)
+        super().write(photo, pixels, prediction)  # which ends with the record, once all else is there
+
+    def keep_scores(self, metrics: dict[str, Any] | None) -> None:
+        """For `finish` to write as metrics.json."""
+        with writing(self.out):
+            (self.out / SCORES).unlink(missing_ok=True)
+            if metrics:
+                write_json(self.out / SCORES, metrics)
 
     def paths(self, record: Record) -> list[Path]:
-        copy = self.out / "images" / _copy_name(record.name, record.stem)
+        copy = self._copy(record.name, record.stem)
         return [_notes_path(self.out, record.name), copy, *super().paths(record)]
 
+    def keep_edits(self, record: Record) -> None:
+        super().keep_edits(record)
+        if copied := read_notes(self.out, record.name).get("copy"):
+            keep_if_edited(self._copy(record.name, record.stem), [copied])
+
     def is_whole(self, record: Record) -> bool:
-        return (
-            super().is_whole(record)
-            and read_notes(self.out, record.name).get("given") == self.given[record.name]
-        )
+        given = read_notes(self.out, record.name).get("given")
+        return given == self.given[record.name] and super().is_whole(record)
 
     def is_listable(self, record: Record) -> bool:
-        return super().is_whole(record)
+        return super().is_listable(record) and self._copy(record.name, record.stem).exists()
+
+    def outdated(self, current: list[Record]) -> list[Record]:
+        renamed = super().outdated(current)
+        return [record for record in self.earlier if record.content in self.digests or record in renamed]
+
+    def _copy(self, name: str, stem: str) -> Path:
+        return self.out / "images" / _copy_name(name, stem)
 
 
 def read_notes(folder: Path, name: str) -> dict[str, Any]:
@@ -92,6 +118,10 @@ def _copies(results: Results) -> dict[str, tuple[Record, dict[str, Any]]]:
         _copy_name(each.name, each.stem): (each, read_notes(results.folder, each.name))
         for each in results.records
     }
+
+
+def write_metrics(path: Path, results: Results) -> None:
+    shutil.copyfile(results.folder / SCORES, path)
 
 
 def write_classes(path: Path, results: Results) -> None:

@@ -29,11 +29,13 @@ class Answered:
     confidences: list[float]
 
     def mask(self, scheme: Scheme, points: bool = True, boxes: bool = True) -> np.ndarray:
-        """Points only fill what the boxes leave, since boxes know their classes better."""
+        """Points only fill the background and the structure, since boxes know their classes better."""
         blank = replace(self.refined, shapes=(), mask=None)
         mask = paint(self.refined if boxes else blank, scheme)
         if points and self.from_points:
-            np.copyto(mask, paint(replace(blank, shapes=self.from_points), scheme), where=mask == 0)
+            pointed = paint(replace(blank, shapes=self.from_points), scheme)
+            is_free = np.isin(np.arange(256), [0, *scheme.ids("structure")])
+            np.copyto(mask, pointed, where=is_free[mask] & (pointed > 0))
         return mask
 
     def by_source(self, scheme: Scheme, points: bool, boxes: bool) -> dict[str, np.ndarray]:
@@ -55,24 +57,25 @@ class Labeller:
 
     def answer(self, weak: WeakPhoto, photo: Photo) -> Answered:
         sample, boxes = weak.drawn(self.scheme)
+        by_hand = bool(boxes) and not weak.around_regions
         if self.detector and not boxes:  # where people drew boxes, a detector could only add mistakes
             boxes = rectangles(self.detector.find(photo), self.detector_names)
             sample = replace(sample, shapes=(*sample.shapes, *boxes))
         encoded = cache(lambda: self._encode(photo))
-        cutouts, from_points, confidences = {}, (), []
+        cutouts, from_points, confidences = {}, [], []
         if boxes:
             corners = np.clip([shape.box for shape in boxes], 0, photo.size * 2)
             answers = self.sam.answer(encoded(), photo.size, corners)
             pairs = zip(boxes, answers.logits, strict=True)
-            cutouts = {shape: Cutout.of(shape, logits, answers.scale) for shape, logits in pairs}
+            cutouts = {shape: Cutout.of(shape, logits, answers.scale, by_hand) for shape, logits in pairs}
             confidences += answers.confidences.tolist()
         if self.points and (found := self.points.find(photo)).name:
             answers = self.sam.answer(encoded(), photo.size, found.xy)
             whole = Polygon.rectangle(self.point_names[found.name], 0, (0, 0, *photo.size))
-            from_points = (Cutout.of(whole, answers.logits.max(0), answers.scale),)
+            from_points.append(Cutout.of(whole, answers.logits.max(0), answers.scale))
             confidences += answers.confidences.tolist()
         refined = replace(sample, shapes=tuple(cutouts.get(shape, shape) for shape in sample.shapes))
-        return Answered(sample, refined, from_points, confidences)
+        return Answered(sample, refined, tuple(from_points), confidences)
 
     def _encode(self, photo: Photo) -> np.ndarray:
         """Cached, so that trying other prompts costs no second pass."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from damageseg.classes import IGNORE, Scheme, SchemeClass
-from damageseg.errors import UserError
+from damageseg.errors import UserError, counted
 from damageseg.formats.paint import paint
 from damageseg.formats.presets import GREY, RED
 from damageseg.formats.sample import Sample
@@ -36,13 +36,6 @@ class Scorer:
             return cls(new, true, true_ids, list(range(len(new))))
         return cls(BINARY, true, _is_damage(true, "true"), _is_damage(new, "new"))
 
-    def describe(self) -> str:
-        pairs = list(zip(self.true_scheme.names, self.true_ids, strict=True))[1:]
-        changed = [
-            f"{name} as {self.scheme.names[at]}" for name, at in pairs if name != self.scheme.names[at]
-        ]
-        return f"The true masks count {', '.join(changed)}." if changed else ""
-
     def confusions(self, truth: Sample, masks: Mapping[str, np.ndarray]) -> dict[str, Any]:
         height, width = next(iter(masks.values())).shape
         true = _table(self.true_ids, IGNORE)[paint(truth, self.true_scheme, (width, height))]
@@ -59,8 +52,18 @@ class Scorer:
         }
         return list(sources.values())[-1] | {"prompts": sources}
 
+    def report(self, metrics: dict[str, Any], is_model_labelled: bool) -> str:
+        photos = counted(len(metrics["photos"]), "photo")
+        heading = f"Against the true masks of {photos}."
+        if is_model_labelled:
+            heading = f"Against the model-labelled masks of {photos}, so this is agreement and not accuracy."
+        counted_as = zip(self.true_scheme.names, (self.scheme.names[at] for at in self.true_ids), strict=True)
+        if changed := [f"{true} as {scored}" for true, scored in list(counted_as)[1:] if true != scored]:
+            heading += f" They count {', '.join(changed)}."
+        return f"{heading}\n{_score_table(metrics)}"
 
-def score_table(metrics: dict[str, Any]) -> str:
+
+def _score_table(metrics: dict[str, Any]) -> str:
     names = list(metrics["classes"])[1:]
     rows = [["", "miou", "pixel accuracy", *(f"IoU {name}" for name in names)]]
     for source, scores in metrics["prompts"].items():

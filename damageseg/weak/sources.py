@@ -38,7 +38,9 @@ class Sources:
 
     def labeller(self, scheme: Scheme, true_scheme: Scheme, damage: Sequence[str]) -> Labeller:
         """`scheme` has the classes of the labels that people drew. The models add theirs."""
-        runtime, finder, detector_names, points, point_names = Runtime.best(), None, [], None, {}
+        runtime, finder, points = Runtime.best(), None, None
+        detector_names: list[str] = []
+        point_names: dict[str, str] = {}
         if self.detection:
             finder = self.detection.finder(runtime, self.threshold)
             scheme, detector_names = extended(scheme, finder.scheme.classes[1:])

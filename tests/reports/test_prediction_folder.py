@@ -151,7 +151,7 @@ def test_refusals_leave_nothing_behind(tmp_path, out, photos):
     for taken in (photos, photos / "a.png"):
         with pytest.raises(UserError, match="not damageseg's"):
             predict(taken, photos)
-    with pytest.raises(UserError, match="holds photos that are to be predicted"):
+    with pytest.raises(UserError, match="holds photos of the input"):
         predict(out, out / "overlays")
     with pytest.raises(UserError, match="--group_by"):
         predict(tmp_path / "new", photos, group_by="missing.csv")

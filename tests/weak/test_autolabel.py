@@ -6,88 +6,8 @@ import pytest
 from box_makers import save_detector
 from command_line import cli
 from PIL import ExifTags, Image
-from sam_makers import save_sam
-from scene_makers import fit_scenes, save_scene, scene
-
-from damageseg.formats.labelled import load_labelled
-from damageseg.formats.paint import paint
-from damageseg.models.sam import Answers, Sam
-
-PATCH = (10, 8, 50, 40)
-ROOF = '<polygon label="Roof" points="60,0;96,0;96,30"/>'
-
-
-@pytest.fixture(scope="module")
-def models(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("models")
-    return {"sam": save_sam(folder / "sam"), "classifier": fit_scenes(folder), "sorted": folder / "sorted"}
-
-
-@pytest.fixture
-def autolabel(models, tmp_path):
-    def run(*args, status=0, out=tmp_path / "out"):
-        return cli("autolabel", *args, "--sam", models["sam"], "--out", out, status=status).output
-
-    return run
-
-
-@pytest.fixture
-def passes(monkeypatch):
-    """A SAM that cuts out what is red, whatever the prompt. Returns the photos that it encodes."""
-    encoded = []
-
-    def encode(self, pixels, side):
-        encoded.append(pixels)
-        return np.where(pixels[..., 0] > 200, 9.0, -9.0)
-
-    def answer(self, logits, size, prompts):
-        return Answers(np.stack([logits] * len(prompts)), 1, np.full(len(prompts), 0.75))
-
-    monkeypatch.setattr(Sam, "encode", encode)
-    monkeypatch.setattr(Sam, "answer", answer)
-    return encoded
-
-
-@pytest.fixture(autouse=True)
-def own_cache(monkeypatch, tmp_path, models):
-    monkeypatch.setenv("DAMAGESEG_CACHE", str(tmp_path / "cache"))
-
-
-def box(label, left, top, right, bottom):
-    return f'<box label="{label}" xtl="{left}" ytl="{top}" xbr="{right}" ybr="{bottom}"/>'
-
-
-def outline(label, left, top, right, bottom):
-    """A rectangle that is no box, by a fifth corner on its edge."""
-    corners = f"{left},{top};{left + 1},{top};{right},{top};{right},{bottom};{left},{bottom}"
-    return f'<polygon label="{label}" points="{corners}"/>'
-
-
-def write_cvat(root, photos, subsets=None):
-    """`photos` maps a name to its red patch and its shapes."""
-    (root / "images").mkdir(parents=True, exist_ok=True)
-    images = ""
-    for seed, (name, (patch, shapes)) in enumerate(photos.items(), 100):
-        Image.fromarray(scene(seed, patch)).save(root / "images" / name)
-        subset = f'subset="{subsets[name]}"' if subsets else ""
-        images += f'<image name="{name}" width="96" height="64" {subset}>{shapes}</image>'
-    (root / "annotations.xml").write_text(f"<annotations>{images}</annotations>")
-    return root
-
-
-def area(*rectangles):
-    mask = np.zeros((64, 96), np.uint8)
-    for class_id, (left, top, right, bottom) in rectangles:
-        mask[top:bottom, left:right] = class_id
-    return mask
-
-
-def masks_for_fit(out, **options):
-    labelled = load_labelled([out], classes=str(out / "classes.yaml"), **options)
-    found = {
-        s.name: (split, paint(s, labelled.scheme)) for split, each in labelled.splits.items() for s in each
-    }
-    return found, labelled
+from scene_makers import save_scene, scene
+from weak_makers import PATCH, ROOF, area, box, masks_for_fit, outline, write_cvat
 
 
 def test_drawn_boxes_keep_their_classes_and_outlines_stay(autolabel, passes, tmp_path):
@@ -120,7 +40,7 @@ def test_it_resumes_and_follows_edited_boxes(autolabel, passes, tmp_path):
 
 
 def test_an_undamaged_photo_costs_no_pass_and_fit_reads_the_result(
-    autolabel, passes, models, tiny_configs, tmp_path
+    autolabel, passes, scenes_run, tiny_configs, tmp_path
 ):
     photos, out = tmp_path / "photos", tmp_path / "out"
     for seed in range(4):
@@ -130,7 +50,7 @@ def test_an_undamaged_photo_costs_no_pass_and_fit_reads_the_result(
     Image.fromarray(np.rot90(scene(0, PATCH))).save(photos / "phone.png", exif=exif)
     Image.fromarray(scene(1)).save(photos / "scan.bmp")
     (photos / "broken.jpg").write_bytes(b"no photo")
-    assert "broken.jpg" in autolabel(photos, "--classifier", models["classifier"], status=1)
+    assert "broken.jpg" in autolabel(photos, "--classifier", scenes_run, status=1)
     assert len(passes) == 3
 
     found, labelled = masks_for_fit(out)
@@ -144,43 +64,35 @@ def test_an_undamaged_photo_costs_no_pass_and_fit_reads_the_result(
     assert not any(b"Surveyor" in path.read_bytes() for path in out.rglob("*") if path.is_file())
     first = next(csv.DictReader((out / "summary.csv").read_text().splitlines()))
     assert float(first["damage_share"]) == pytest.approx(40 * 32 / (96 * 64), abs=1e-5)
-    flags = (
-        "--data.root",
-        out,
-        "--data.classes",
-        "auto",
-        "--trainer.max_steps",
-        2,
-        "--out",
-        tmp_path / "run",
-    )
+    flags = ("--data.root", out, "--data.classes", "auto", "--trainer.max_steps", 2)
+    flags += ("--out", tmp_path / "run")
     assert "model-labelled" in cli("fit", "--config", tiny_configs / "tiny_fast.yaml", *flags).output
 
 
-def test_each_source_is_scored_against_true_masks(autolabel, passes, models, tmp_path):
+def test_each_source_is_scored_against_true_masks(autolabel, passes, scenes_run, tmp_path):
     data = write_cvat(tmp_path / "data", {"a.png": (PATCH, box("Damage", 10, 0, 30, 64))})
     gold = write_cvat(tmp_path / "gold", {"a.png": (PATCH, outline("Debris", 10, 8, 50, 24) + ROOF)})
-    output = autolabel(data, "--classifier", models["classifier"], "--gold", gold)
+    output = autolabel(data, "--classifier", scenes_run, "--gold", gold)
     assert "Debris as Damaged, Roof as Undamaged" in output
     metrics = json.loads((tmp_path / "out" / "metrics.json").read_text())
     ious = {source: each["classes"]["Damaged"]["iou"] for source, each in metrics["prompts"].items()}
     assert ious == pytest.approx({"points": 1 / 2, "filled boxes": 1 / 5, "boxes": 1 / 3, "both": 1 / 2})
     assert metrics["pixel_accuracy"] == pytest.approx(1 - 40 * 16 / (96 * 64))
-    autolabel(data, "--classifier", models["classifier"])
+    autolabel(data, "--classifier", scenes_run)
     assert not (tmp_path / "out" / "metrics.json").exists()
 
 
-def test_true_masks_score_the_result_and_stay_out_of_it(autolabel, passes, models, tmp_path):
+def test_true_masks_score_the_result_and_stay_out_of_it(autolabel, passes, scenes_run, tmp_path):
     data = write_cvat(tmp_path / "data", {"a.png": (PATCH, outline("Collapsed", 0, 0, 96, 64))})
-    autolabel(data, "--classifier", models["classifier"])
+    autolabel(data, "--classifier", scenes_run)
     np.testing.assert_array_equal(Image.open(tmp_path / "out" / "masks" / "a.png"), area((1, PATCH)))
     metrics = json.loads((tmp_path / "out" / "metrics.json").read_text())
     assert metrics["classes"]["collapsed"]["iou"] == pytest.approx(40 * 32 / (96 * 64))
 
-    split = json.loads((models["classifier"] / "split.json").read_text())["photos"]
+    split = json.loads((scenes_run / "split.json").read_text())["photos"]
     seen = next(photo["name"] for photo in split if photo["split"] == "train")
-    (data / "images" / "a.png").write_bytes((models["sorted"] / seen).read_bytes())
-    assert "a run trained on them: 1 photo" in autolabel(data, "--classifier", models["classifier"])
+    (data / "images" / "a.png").write_bytes((scenes_run.with_name("sorted") / seen).read_bytes())
+    assert "a run trained on them: 1 photo" in autolabel(data, "--classifier", scenes_run)
     assert not (tmp_path / "out" / "metrics.json").exists()
 
 
@@ -192,18 +104,18 @@ def test_text_alone_prompts_an_untrained_sam(autolabel, tmp_path):
     assert np.array(Image.open(tmp_path / "out" / "masks" / "a.png")).any()
 
 
-def test_mistakes_name_the_classes_and_write_nothing(autolabel, models, tmp_path):
+def test_mistakes_name_the_classes_and_write_nothing(autolabel, scenes_run, tmp_path):
     outlined = write_cvat(tmp_path / "outlined", {"a.png": (None, ROOF)})
     boxed = write_cvat(
         tmp_path / "boxed", {"a.png": (None, box("Hole", 0, 0, 9, 9) + box("Soot", 9, 9, 20, 20))}
     )
-    points = ("--classifier", models["classifier"])
+    points = ("--classifier", scenes_run)
     for args, message in {
-        (models["sorted"],): "no source of prompts",
+        (scenes_run.with_name("sorted"),): "no source of prompts",
         (outlined,): "Its labels are 'Roof'. --boxes regions",
         (boxed, *points): "Name it with --damage, from 'Hole', 'Soot'",
         (boxed, *points, "--damage", "rubble"): "'collapsed', 'Background', 'Hole', 'Soot'",
-        (boxed, "--detector", models["classifier"]): "is a scenes run",
+        (boxed, "--detector", scenes_run): "is a scenes run",
         (boxed, "--threshold", 0.5): "--detector",
     }.items():
         assert message in autolabel(*args, status=2)

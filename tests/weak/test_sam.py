@@ -7,7 +7,6 @@ import transformers
 from command_line import cli
 from hypothesis import given
 from hypothesis import strategies as st
-from sam_makers import save_sam
 
 from damageseg.formats.shapes import Ellipse, Polygon
 from damageseg.models.runtime import Runtime
@@ -17,24 +16,19 @@ from damageseg.weak.cutouts import Cutout, is_box
 CPU = Runtime(torch.device("cpu"), "32-true")
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return save_sam(tmp_path_factory.mktemp("sam"))
-
-
 @pytest.mark.parametrize("prompts", [[[20, 30], [100, 70]], [[10, 20, 90, 60], [50, 5, 120, 90]]])
-def test_at_full_size_it_answers_as_transformers_does(folder, prompts):
+def test_at_full_size_it_answers_as_transformers_does(tiny_sam, prompts):
     pixels = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)
     sizes = {"size": {"longest_edge": 128}, "pad_size": {"height": 128, "width": 128}}
     processor = transformers.SamProcessor(transformers.SamImageProcessor(**sizes))
     asked = {"input_boxes": [prompts]} if len(prompts[0]) == 4 else {"input_points": [[[p] for p in prompts]]}
     with torch.no_grad():
-        expected = transformers.SamModel.from_pretrained(folder)(
+        expected = transformers.SamModel.from_pretrained(tiny_sam)(
             **processor(pixels, **asked, return_tensors="pt")
         )
     best, chosen = expected.iou_scores[0].max(1)
 
-    sam = Sam(str(folder), CPU)
+    sam = Sam(str(tiny_sam), CPU)
     answers = sam.answer(sam.encode(pixels, 128), (256, 192), 2 * np.array(prompts, float))
     masks = expected.pred_masks[0, [0, 1], chosen].numpy()
     assert np.abs(masks[0] - masks[1]).max() > 0.1
@@ -44,8 +38,8 @@ def test_at_full_size_it_answers_as_transformers_does(folder, prompts):
 
 
 @pytest.mark.parametrize("size", [(1, 1), (500, 3), (33, 70), (96, 64)])
-def test_the_answer_covers_a_photo_of_any_shape(folder, size):
-    sam = Sam(str(folder), CPU)
+def test_the_answer_covers_a_photo_of_any_shape(tiny_sam, size):
+    sam = Sam(str(tiny_sam), CPU)
     encoded = sam.encode(np.zeros((*size[::-1], 3), np.uint8), sam.side_for(size, 100))
     answers = sam.answer(encoded, size, np.zeros((20, 2)))
     assert len(answers.logits) == 20
