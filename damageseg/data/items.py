@@ -125,9 +125,6 @@ class ScoredGroups(Dataset):
     def __len__(self) -> int:
         return len(self.entries)
 
-    def __getitem__(self, index: int) -> dict[str, Any] | None:
-        """None past the end, where ranks wait for each other."""
-        if index >= len(self):
-            return None
+    def __getitem__(self, index: int) -> dict[str, Any]:
         group, path = self.entries[index]
         return {"index": index, "group": group, "stored": load(path)}
