@@ -93,7 +93,7 @@ class TaskData(LightningDataModule):
 
     def with_earlier_rounds(self, record: list[dict[str, str]]) -> list[dict[str, str]]:
         """A `split_record`, and what only earlier rounds met, since the weights still know it."""
-        present = {row["digest"] for row in record}
+        present = {row.get(key) for row in record for key in ("digest", "original")}
         return record + [
             {"name": "", "digest": digest, "labels": "", "split": split}
             for digest, split in self.earlier_split.items()

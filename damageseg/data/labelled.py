@@ -56,6 +56,7 @@ class LabelledData(TaskData):
     def split_record(self) -> list[dict[str, str]]:
         record = [
             {"name": sample.name, "digest": sample.digest, "labels": sample.label_digest, "split": split}
+            | ({"original": sample.original} if sample.original else {})
             for split, samples in self.labelled.splits.items()
             for sample in samples
         ]

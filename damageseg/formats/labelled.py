@@ -75,6 +75,8 @@ def choose_scheme(
         labels |= dict.fromkeys(value_labels([s.mask for d in datasets for s in d.samples if s.mask]))
         if earlier and not unknown_labels(earlier, labels):
             classes = earlier
+        elif not damage and (stated := [each for d in datasets for each in d.damage if each in labels]):
+            damage = stated
         elif not labels and (problems := [problem for dataset in datasets for problem in dataset.problems]):
             raise UserError(f"No labelled photo can be read:{bullets(problems)}")
     scheme = (

@@ -29,7 +29,7 @@ class Sample:
     resolution: float | None = None  # metres a pixel, for imagery from above
     nodata: Literal["declared", "black"] | None = None  # how to tell the pixels that show no ground
     is_vacant: bool = False  # its labels say that it shows only background
-    original: str = field(default="", compare=False)  # the digest of the photo that `pick` copied it from
+    original: str = field(default="", compare=False)  # the digest of the photo that it is our copy of
     aspect: float = 1.0  # a pixel's height on the ground over its width
 
     @property
@@ -47,6 +47,7 @@ class Dataset:
     lists_val: bool = False  # it has a list of validation photos, even an empty one
     lone_subset: bool = False  # its one split is only the subset name of a CVAT task
     model_labelled: bool = False
+    damage: list[str] = field(default_factory=list)  # the labels that it says mean damage
 
     @contextmanager
     def noting_problems(self) -> Iterator[None]:

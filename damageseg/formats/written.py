@@ -76,7 +76,7 @@ def apply_manifest(dataset: Dataset, tree: Tree) -> None:
         dataset.model_labelled = content.get("model_labelled", False)
         if not isinstance(dataset.model_labelled, bool) or not isinstance(vacant, list):
             raise ValueError("`model_labelled` must be true or false, and `vacant` a list of photos")
-        names = set(vacant)
+        names, dataset.damage = set(vacant), [label.strip() for label in content.get("damage", [])]
     dataset.samples = [
         replace(s, resolution=resolutions.get(s.name, s.resolution), is_vacant=s.is_vacant or s.name in names)
         for s in dataset.samples

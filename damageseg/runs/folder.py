@@ -129,7 +129,9 @@ class Run:
         return photos
 
     def read_split(self) -> dict[str, str]:
-        return {photo["digest"]: photo["split"] for photo in self.split_photos()}
+        """By digest. A photo that the run knows only as a copy counts too."""
+        photos = self.split_photos()
+        return {each[key]: each["split"] for key in ("original", "digest") for each in photos if key in each}
 
     def write_split(self, photos: list[dict[str, str]]) -> None:
         write_json(self.folder / "split.json", {"format": RUN_FORMAT, "photos": photos})

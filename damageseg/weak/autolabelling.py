@@ -123,5 +123,5 @@ def _say_next(out: Path, photos: dict[str, WeakPhoto], scheme: Scheme) -> None:
             counted(unsettled, "photo has", "photos have"),
         )
     flags = quoted("--data.root", out, "--data.classes", out / CLASSES)
-    log.info("The masks are model-labelled. To train a model that needs no SAM:")
-    log.info("  damageseg fit --config fast.yaml %s", flags)
+    log.info("The masks are model-labelled. A model that is trained on them needs no SAM.")
+    log.info("Next: damageseg fit --config fast.yaml %s", flags)

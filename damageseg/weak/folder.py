@@ -14,7 +14,7 @@ from damageseg.errors import UserError
 from damageseg.files import atomic, file_digest, write_json, write_text
 from damageseg.formats import written
 from damageseg.formats.bare_copies import bare_copy, bare_suffix
-from damageseg.formats.cvat_writer import write_annotations
+from damageseg.formats.cvat_writer import cvat_labels, write_annotations
 from damageseg.formats.photo_search import PhotoFile
 from damageseg.inference.prediction import Prediction
 from damageseg.reports.claim import writing
@@ -130,7 +130,8 @@ def write_classes(path: Path, results: Results) -> None:
 
 def write_manifest(path: Path, results: Results) -> None:
     vacant = sorted(name for name, (_, notes) in _copies(results).items() if notes.get("vacant"))
-    write_json(path, {"format": written.FORMAT, "model_labelled": True, "vacant": vacant})
+    damage = [cvat_labels(results.scheme)[at]["name"] for at in results.scheme.ids("damage") if at]
+    write_json(path, {"format": written.FORMAT, "model_labelled": True, "damage": damage, "vacant": vacant})
 
 
 def write_cvat(path: Path, results: Results) -> None:

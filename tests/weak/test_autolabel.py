@@ -9,6 +9,10 @@ from PIL import ExifTags, Image
 from scene_makers import save_scene, scene
 from weak_makers import PATCH, ROOF, area, box, masks_for_fit, outline, write_cvat
 
+from damageseg.files import file_digest
+from damageseg.formats.scheme_file import read_scheme
+from damageseg.runs.folder import Run
+
 
 def test_drawn_boxes_keep_their_classes_and_outlines_stay(autolabel, passes, tmp_path):
     sill = ROOF.replace("Roof", "Sill")
@@ -67,6 +71,9 @@ def test_an_undamaged_photo_costs_no_pass_and_fit_reads_the_result(
     flags = ("--data.root", out, "--data.classes", "auto", "--trainer.max_steps", 2)
     flags += ("--out", tmp_path / "run")
     assert "model-labelled" in cli("fit", "--config", tiny_configs / "tiny_fast.yaml", *flags).output
+    run = Run.open(tmp_path / "run")
+    assert read_scheme(run.classes).ids("damage") == [1]
+    assert file_digest(photos / "phone.png") in run.read_split()
 
 
 def test_each_source_is_scored_against_true_masks(autolabel, passes, scenes_run, tmp_path):
