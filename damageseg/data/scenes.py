@@ -86,7 +86,8 @@ class ScenesData(ClassificationData):
         if model:
             self.side, self.tuned_blocks = model.inputs["side"], model.tuned_blocks
         self.inputs, self.shape = {"side": self.side}, (1, self.side)
-        given = (model and model.scheme) if is_auto(self.classes) else resolve_scheme(self.classes, {})
+        known = model.scheme if model else None
+        given = known if is_auto(self.classes) else resolve_scheme(self.classes, {})
         photos = read_sorted(
             self.roots, [*(given.label_ids if given else INTACT), *map(label_key, self.damage)]
         )
@@ -139,5 +140,5 @@ class ScenesData(ClassificationData):
 
     def describe(self) -> str:
         damage = [self.scheme.names[at] for at in self.scheme.ids("damage")]
-        said = f"Damage: {quoted(damage)}" if damage else "No class is known to mean damage"
-        return f"{super().describe()}\n{said} (--data.damage LABEL... names the classes that do)."
+        said = f"{quoted(damage)} (--data.damage names others)" if damage else "none yet (use --data.damage)"
+        return f"{super().describe()}\nClasses that mean damage: {said}."

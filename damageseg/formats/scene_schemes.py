@@ -17,7 +17,7 @@ def folder_scheme(labels: Collection[str]) -> Scheme:
     ignore = tuple(spellings.pop(key) for key in IGNORED if key in spellings)
     if not 2 <= len(spellings) < IGNORE:
         raise UserError(
-            f"A classifier needs 2 to {IGNORE - 1} classes, each a folder of photos, but there are "
+            f"A classifier needs 2 to {IGNORE - 1} classes, each a folder of photos, but the data has "
             f"{len(spellings)}: {quoted(list(spellings.values())[:20])}. Name their parent in --data.root."
         )
     intact = [key for key in sorted(spellings) if key in INTACT]

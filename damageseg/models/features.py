@@ -85,11 +85,11 @@ class Extractor:
         """Of a frozen embedder's answers."""
         return self.features.version, self.features.embedder.fingerprint, self.runtime.precision
 
-    def seconds(self, images: int, side: int, classify: Callable[[np.ndarray], object]) -> float:
+    def seconds(self, shape: tuple[int, int], classify: Callable[[np.ndarray], object]) -> float:
         """What one item takes to extract and classify."""
-        blank = np.zeros(
-            (self.runtime.at_once(self.batch, images * side**2), images, side, side, 3), np.uint8
-        )
+        images, side = shape
+        batch = self.runtime.at_once(self.batch, images * side**2)
+        blank = np.zeros((batch, images, side, side, 3), np.uint8)
         self(blank, blank[:, 0, ..., 0])  # the first call also sets up
         start = time.perf_counter()
         classify(self(blank, blank[:, 0, ..., 0]))

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from damageseg.errors import UserError
-from damageseg.models.embedder import OPTION, Embedder
+from damageseg.models.embedder import OPTION
 from damageseg.models.runtime import unit_pixels
 
 
@@ -32,10 +32,10 @@ def check_tunable(embedder: Any, blocks: int) -> None:
 class FrozenBlocks(nn.Module):
     """Images [N,1,S,S,3] uint8 to the tokens [N,1+patches,C] that the first tuned block takes."""
 
-    def __init__(self, embedder: Embedder, tuned: int) -> None:
+    def __init__(self, embedder: Any, tuned: int) -> None:
         super().__init__()
         self.embedder: Any = embedder
-        self.depth = len(self.embedder.model.encoder.layer) - tuned
+        self.depth = len(embedder.model.encoder.layer) - tuned
         self.version = f"tokens of block {self.depth}"
 
     @property

@@ -161,7 +161,7 @@ class Classification(TaskModule):
         )
         if self.trainer.state.fn != "fit":
             results |= {
-                f"seconds_per_{data.item}": self.extract.seconds(*data.shape, self.network.probabilities),
+                f"seconds_per_{data.item}": self.extract.seconds(data.shape, self.network.probabilities),
                 "device": self.runtime.name,
                 "labels": digest(sorted((group.digest, group.labels.tolist()) for group in confusions)),
                 "model": self.recipe(data),
