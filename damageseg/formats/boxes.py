@@ -43,7 +43,7 @@ class Boxes:
     def clipped(self, size: Size) -> "Boxes":
         """Cut at the photo's edges, without the boxes that have no area there."""
         inside = Boxes(self.corners.clip(0, size * 2), self.classes, self.scores)
-        return inside[(inside.sides > 0).all(1)]
+        return inside[inside.sides.min(1) > 0]
 
     def filled(self, size: Size) -> np.ndarray:
         """[h, w] uint8 class ids for a photo of `size` (width, height), smaller boxes over larger."""
