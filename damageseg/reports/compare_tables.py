@@ -40,6 +40,7 @@ class Comparison:
     def __init__(self, results: Sequence[Result]) -> None:
         self.benchmark = results[0].benchmark
         self.headline = HEADLINES[self.benchmark.task]
+        self.classes = self.benchmark.classes[self.benchmark.task == "boxes" :]  # no box is of the background
         self.photos = len(self.benchmark.photos)
         # A rare class's scores rest on the photos that show it.
         self.photos_by_class = results[0].confusions.any(2).sum(0).tolist()
@@ -64,7 +65,7 @@ class Comparison:
     def title(self) -> str:
         splits = " and ".join(sorted({result.split for result in self.ranked}))
         unit = f"{splits} {self.headline.unit.removesuffix('s')}"
-        return f"{len(self.benchmark.classes)} classes, {counted(self.photos, unit)}"
+        return f"{counted(len(self.classes), 'class')}, {counted(self.photos, unit)}"
 
     @property
     def finding(self) -> str:
@@ -143,6 +144,7 @@ class Comparison:
             for name, column, photos in zip(
                 self.benchmark.classes, draws.T, self.photos_by_class, strict=True
             )
+            if name in self.classes
         }
 
     def _disasters(self) -> Table:

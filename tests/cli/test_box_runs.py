@@ -80,7 +80,8 @@ def test_predict_writes_the_boxes_that_validation_counted(name, request, squares
 def test_validate_repeats_the_runs_scores_and_compare_ranks_them(text_run, detr_run, tmp_path):
     cli("validate", "--ckpt_path", text_run, "--out", again := tmp_path / "again")
     assert all(metrics(again)[key] == metrics(text_run)[key] for key in ("map", "threshold", "photos"))
-    cli("compare", again, detr_run, "--out", tmp_path / "both")
+    output = cli("compare", again, detr_run, "--out", tmp_path / "both").output
+    assert "2 classes, 8 val photos" in output and "Background" not in output
     with (tmp_path / "both" / "ranking.csv").open() as file:
         ranked = [float(row["mean_f1"]) for row in csv.DictReader(file)]
     assert ranked[::-1] == pytest.approx(
