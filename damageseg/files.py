@@ -107,6 +107,8 @@ def digest(*parts: object) -> str:
 
 def cache_folder() -> Path:
     """Where decoded photos and unpacked zips live. They are sensitive, so only the owner may enter."""
-    folder = Path(os.environ.get("DAMAGESEG_CACHE") or platformdirs.user_cache_dir("damageseg")) / "v1"
+    folder = (
+        Path(os.environ.get("DAMAGESEG_CACHE") or platformdirs.user_cache_dir("damageseg")) / "damageseg-v1"
+    )
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder

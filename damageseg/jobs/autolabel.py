@@ -29,6 +29,7 @@ def autolabel(
     sam_side: int = 672,
     points: int = 12,
     saliency: Literal["fast", "paper"] = "fast",
+    min_saliency: float = 0.5,
     threshold: float | None = None,
 ) -> int:
     """Make masks with SAM, from a photo classifier, a detector or drawn boxes, as a dataset that `fit` reads.
@@ -54,6 +55,7 @@ def autolabel(
         sam_side: SAM sees larger photos at this size. 1024, as published, is finer and slower.
         points: How many points the classifier gives a damaged photo.
         saliency: How those are found. `paper` is the published procedure, which takes minutes a photo.
+        min_saliency: A point's mask with less on average is cut to where it has this. 0 never cuts.
         threshold: The least score of a detected box; by default the run's own.
     """
     if sam_side < MIN_SAM_SIDE:
@@ -69,6 +71,6 @@ def autolabel(
     from damageseg.weak.sources import Sources
 
     finder = (detector or GROUNDING_DINO) if text else detector_run
-    settings = PointSettings(points, saliency=saliency)
+    settings = PointSettings(points, saliency=saliency, min_saliency=min_saliency)
     sources = Sources(sam, sam_side, classifier_run, settings, finder, text, threshold)
     return autolabel_photos(weak, sources, list(damage), out)

@@ -58,8 +58,20 @@ class GridEncoder(nn.Module):
 @dataclass(frozen=True)
 class Answers:
     logits: np.ndarray  # [prompts, h, w], from the photo's top left corner; above 0 is inside
-    scale: float  # cells of `logits` to a pixel of the photo
+    size: Size  # of the photo, whose long side they span
     confidences: np.ndarray  # SAM's estimate of each mask's IoU
+
+    @property
+    def scale(self) -> float:
+        """Cells of `logits` to a pixel of the photo."""
+        return max(self.logits.shape[1:]) / max(self.size)
+
+    @property
+    def covered(self) -> Size:
+        """The cells that show the photo."""
+        sides = zip(self.size, self.logits.shape[:0:-1], strict=True)
+        width, height = (min(math.ceil(side * self.scale), cells) for side, cells in sides)
+        return width, height
 
 
 class Sam:
@@ -111,5 +123,4 @@ class Sam:
             best, chosen = scores[0].max(1)
             logits.append(masks[0, range(len(part)), chosen].cpu())
             confidences.append(best.cpu())
-        found = torch.cat(logits).numpy()
-        return Answers(found, max(found.shape[1:]) / max(size), torch.cat(confidences).numpy())
+        return Answers(torch.cat(logits).numpy(), size, torch.cat(confidences).numpy())

@@ -72,7 +72,7 @@ class Labeller:
         if self.points and (found := self.points.find(photo)).name:
             answers = self.sam.answer(encoded(), photo.size, found.xy)
             whole = Polygon.rectangle(self.point_names[found.name], 0, (0, 0, *photo.size))
-            from_points.append(Cutout.of(whole, answers.logits.max(0), answers.scale))
+            from_points.append(Cutout.of(whole, found.joined(answers.logits, answers.covered), answers.scale))
             confidences += answers.confidences.tolist()
         refined = replace(sample, shapes=tuple(cutouts.get(shape, shape) for shape in sample.shapes))
         return Answered(sample, refined, tuple(from_points), confidences)

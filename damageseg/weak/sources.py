@@ -60,7 +60,11 @@ class Sources:
         identity: dict[str, object] = {"sam": labeller.sam.fingerprint, "sam_side": self.sam_side}
         if labeller.points:
             settings = self.point_settings
-            identity |= {"points": settings.count, "saliency": settings.saliency}
+            identity |= {
+                "points": settings.count,
+                "saliency": settings.saliency,
+                "min_saliency": settings.min_saliency,
+            }
             identity |= {"classifier": labeller.points.fingerprint}
         if self.detection and labeller.detector:
             identity |= {"detector": self.detection.fingerprint, "threshold": labeller.detector.threshold}

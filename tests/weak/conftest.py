@@ -31,7 +31,7 @@ def passes(monkeypatch):
         return np.where(pixels[..., 0] > 200, 9.0, -9.0)
 
     def answer(self, logits, size, prompts):
-        return Answers(np.stack([logits] * len(prompts)), 1, np.full(len(prompts), 0.75))
+        return Answers(np.stack([logits] * len(prompts)), size, np.full(len(prompts), 0.75))
 
     monkeypatch.setattr(Sam, "encode", encode)
     monkeypatch.setattr(Sam, "answer", answer)

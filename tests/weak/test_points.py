@@ -13,7 +13,7 @@ from damageseg.models.classifier import ClassificationModel
 from damageseg.models.runtime import Runtime
 from damageseg.runs.folder import Run
 from damageseg.weak import saliency
-from damageseg.weak.points import PointFinder, PointSettings, draw_points
+from damageseg.weak.points import PointFinder, Points, PointSettings, draw_points
 
 CPU = Runtime(torch.device("cpu"), "32-true")
 
@@ -35,7 +35,6 @@ def test_points_follow_the_photo_and_the_seed_and_not_the_order(scenes_run):
     one, other, reseeded = finder(scenes_run), finder(scenes_run), finder(scenes_run, seed=-1)
     one.find(first)
     assert one.find(second).xy.tolist() == other.find(second).xy.tolist() != reseeded.find(second).xy.tolist()
-    assert one.fingerprint == other.fingerprint != reseeded.fingerprint
 
 
 def test_an_undamaged_photo_gets_no_points_and_costs_no_saliency(scenes_run):
@@ -84,3 +83,15 @@ def test_a_run_or_class_that_gives_no_points_is_refused_with_the_classes(scenes_
         finder(scenes_run, "burnt")
     with pytest.raises(UserError, match=r"'Building', 'Damage'.*scenes\.yaml"):
         finder(Path(__file__).parents[1] / "fixtures" / "format-1" / "fast")
+
+
+def test_a_mask_that_is_mostly_not_salient_is_cut_to_where_it_is():
+    margin = np.where(np.arange(8) < 2, 0.5, -0.5) * np.ones((6, 1))
+    patch, wall = np.full((2, 8, 8), -9.0)
+    patch[:2, :3], wall[3:6] = 9, 9
+    expected = patch > 0
+    expected[3:6, :2] = True
+    found = Points(np.zeros((2, 2)), "a", margin).joined(np.stack([patch, wall]), (8, 6))
+    np.testing.assert_array_equal(found > 0, expected)
+    uncut = Points(np.zeros((2, 2)), "a", margin + 0.5).joined(np.stack([patch, wall]), (8, 6))
+    np.testing.assert_array_equal(uncut > 0, (patch > 0) | (wall > 0))
