@@ -40,9 +40,9 @@ def rows(bench: Bench) -> Iterator[Row]:
 
 def buildings_a_second(run: Path, root: Path) -> float:
     """Cropping and grading the buildings of the fullest tile, once it is decoded and the run is warm."""
-    from damageseg.formats.buildings import Building, Scene, array_reader
+    from damageseg.formats.geo.buildings import Building, Scene, array_reader
+    from damageseg.formats.geo.xbd import find_tiles
     from damageseg.formats.photos import read_photo
-    from damageseg.formats.xbd import find_tiles
     from damageseg.models.grader import Grader
     from damageseg.runs.folder import Run
 

@@ -12,11 +12,11 @@ from rasterio.windows import Window
 
 from benchmarks.grades import RECIPES, fit_and_test
 from benchmarks.harness import DAMAGESEG, Bench, Row
-from damageseg.formats.alignment import ImagePair
-from damageseg.formats.grids import WGS84
-from damageseg.formats.outlines import Outlines, read_outlines, write_outlines
+from damageseg.formats.geo.alignment import ImagePair
+from damageseg.formats.geo.grids import WGS84
+from damageseg.formats.geo.outlines import Outlines, read_outlines, write_outlines
+from damageseg.formats.geo.xbd import Tile, find_tiles
 from damageseg.formats.photos import read_photo
-from damageseg.formats.xbd import Tile, find_tiles
 
 FINDER = ("--config", "footprints_fast.yaml", "--data.resolution", 0.5, "--data.views", 1)
 # A small model lets any growth of memory show.

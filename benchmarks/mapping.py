@@ -17,8 +17,8 @@ from rasterio.windows import Window
 from benchmarks import footprints
 from benchmarks.harness import DAMAGESEG, Bench, Measured, Row
 from benchmarks.predicting import through_cli
-from damageseg.formats.imagery import Imagery
-from damageseg.formats.outlines import read_outlines
+from damageseg.formats.geo.imagery import Imagery
+from damageseg.formats.geo.outlines import read_outlines
 from damageseg.inference.windows import grid, origins
 
 METRES, WINDOW, STRIDE, BATCH = 0.1, 256, 224, 8

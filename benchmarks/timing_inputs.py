@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.grading import outlines_of, write_pair
-from damageseg.formats.outlines import write_outlines
-from damageseg.formats.xbd import find_tiles
+from damageseg.formats.geo.outlines import write_outlines
+from damageseg.formats.geo.xbd import find_tiles
 
 STREETS = ("--width", 800, "--seed", 77)
 # Real weights at a small working size (294 × 224 px), so that whatever is slow around the network shows.

@@ -15,11 +15,11 @@ from damageseg.data.layer_sites import layer_sites, read_graded
 from damageseg.data.sites import Site, stacked
 from damageseg.errors import UserError
 from damageseg.files import file_digest
-from damageseg.formats.alignment import ImagePair
-from damageseg.formats.buildings import Building
-from damageseg.formats.outlines import Outlines
+from damageseg.formats.geo.alignment import ImagePair
+from damageseg.formats.geo.buildings import Building
+from damageseg.formats.geo.outlines import Outlines
+from damageseg.formats.geo.xbd import Tile, find_tiles
 from damageseg.formats.photos import photo_size, read_photo
-from damageseg.formats.xbd import Tile, find_tiles
 from damageseg.inference.crops import Framing
 from damageseg.progress import progress
 

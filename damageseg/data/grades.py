@@ -135,7 +135,7 @@ class GradesData(ClassificationData):
         if unknown := schemes.unknown_labels(self.scheme, grades):
             raise UserError(
                 f"{', '.join(map(str, self.roots))} has grades that are in no class: "
-                f"{schemes.quoted(unknown[:20])}. Use {schemes.quoted(self.scheme.names)}, "
+                f"{schemes.listed(unknown[:20])}. Use {schemes.listed(self.scheme.names)}, "
                 "or map yours in a file for --data.classes."
             )
         groups = []

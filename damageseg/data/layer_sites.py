@@ -16,10 +16,10 @@ from damageseg.data.cache import cache_need, cached, load
 from damageseg.data.sites import Site, stacked
 from damageseg.errors import UserError
 from damageseg.files import digest, file_digest
-from damageseg.formats.alignment import ImagePair
-from damageseg.formats.buildings import Building
-from damageseg.formats.grids import METRES_A_DEGREE, WGS84
-from damageseg.formats.outlines import Outlines, read_outlines
+from damageseg.formats.geo.alignment import ImagePair
+from damageseg.formats.geo.buildings import Building
+from damageseg.formats.geo.grids import METRES_A_DEGREE, WGS84
+from damageseg.formats.geo.outlines import Outlines, read_outlines
 from damageseg.inference.assessment import obstacle
 from damageseg.inference.crops import Framing
 

@@ -13,9 +13,9 @@ from damageseg.data.cache import cache_need
 from damageseg.data.classification import Balance, ClassificationData
 from damageseg.data.items import Group
 from damageseg.errors import UserError
+from damageseg.formats.readers.sorted_photos import SortedPhoto, read_sorted
 from damageseg.formats.scene_schemes import INTACT, folder_scheme, scene_damage
-from damageseg.formats.schemes import is_auto, quoted, resolve_scheme, unknown_labels
-from damageseg.formats.sorted_photos import SortedPhoto, read_sorted
+from damageseg.formats.schemes import is_auto, listed, resolve_scheme, unknown_labels
 from damageseg.inference.crops import Crop
 from damageseg.inference.verdict import READ_SIDE, READING, squared, whole_crop
 
@@ -122,7 +122,7 @@ class ScenesData(ClassificationData):
             return folder_scheme(labels)
         raise UserError(
             f"{', '.join(map(str, self.roots))} has folders that are in no class: "
-            f"{quoted(unknown_labels(given, labels)[:20])}. The classes are {quoted(given.names)}. "
+            f"{listed(unknown_labels(given, labels)[:20])}. The classes are {listed(given.names)}. "
             "Rename the folders, or map them in a file for --data.classes."
         )
 
@@ -140,5 +140,5 @@ class ScenesData(ClassificationData):
 
     def describe(self) -> str:
         damage = [self.scheme.names[at] for at in self.scheme.ids("damage")]
-        said = f"{quoted(damage)} (--data.damage names others)" if damage else "none yet (use --data.damage)"
+        said = f"{listed(damage)} (--data.damage names others)" if damage else "none yet (use --data.damage)"
         return f"{super().describe()}\nClasses that mean damage: {said}."

@@ -8,7 +8,7 @@ import numpy as np
 
 from damageseg.data.items import Group
 from damageseg.files import digest
-from damageseg.formats.buildings import Building, Scene, array_reader
+from damageseg.formats.geo.buildings import Building, Scene, array_reader
 from damageseg.inference.crops import Crop, Framing
 
 TURNS = 8  # four right angles, each also mirrored

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from damageseg.classes import IGNORE, Scheme
-from damageseg.formats.paint import _in_paint_order, paint
+from damageseg.formats.paint import in_paint_order, paint
 from damageseg.formats.photos import Size
 from damageseg.formats.regions import MAX_SHAPES_PER_CLASS, find_regions
 from damageseg.formats.sample import Sample
@@ -56,7 +56,7 @@ class Boxes:
 
 def boxes_of(sample: Sample, scheme: Scheme) -> Boxes:
     """A box around each shape, and around each region of a mask file that is more than a speck."""
-    found = [(shape.box, class_id) for shape, class_id in _in_paint_order(sample, scheme)]
+    found = [(shape.box, class_id) for shape, class_id in in_paint_order(sample, scheme)]
     if sample.mask:
         found += _around_regions(paint(replace(sample, shapes=()), scheme))
     boxes = Boxes([box for box, _ in found], [class_id for _, class_id in found])

@@ -4,8 +4,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from damageseg.errors import UserError, bullets
-from damageseg.formats.mask_folders import MASK_VERSION
 from damageseg.formats.names import File
+from damageseg.formats.readers.mask_folders import MASK_VERSION
 from damageseg.formats.sample import Dataset
 from damageseg.formats.sample_checks import check_samples
 from damageseg.formats.split_lists import apply_lists, find_lists, keep_listed
@@ -14,12 +14,12 @@ from damageseg.formats.written import apply_manifest
 
 # A reader takes a Tree and returns a Dataset, or None for files of another kind. The first that answers wins.
 READERS = {
-    "CVAT for images 1.1": "damageseg.formats.cvat:read",
-    "xBD": "damageseg.formats.xbd_footprints:read",
-    "LabelMe": "damageseg.formats.labelme:read",
-    "COCO": "damageseg.formats.coco:read",
-    "images/ with masks/": "damageseg.formats.mask_folders:read",
-    "YOLO": "damageseg.formats.yolo:read",
+    "CVAT for images 1.1": "damageseg.formats.readers.cvat:read",
+    "xBD": "damageseg.formats.readers.xbd_footprints:read",
+    "LabelMe": "damageseg.formats.readers.labelme:read",
+    "COCO": "damageseg.formats.readers.coco:read",
+    "images/ with masks/": "damageseg.formats.readers.mask_folders:read",
+    "YOLO": "damageseg.formats.readers.yolo:read",
 }
 TRY_SAMPLE = "To try damageseg without data of your own, run: damageseg sample {}"
 

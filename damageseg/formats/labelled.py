@@ -13,7 +13,7 @@ from damageseg.formats.groups import split_groups
 from damageseg.formats.mask_values import value_labels
 from damageseg.formats.merge import merge
 from damageseg.formats.sample import Dataset, Sample
-from damageseg.formats.schemes import is_auto, quoted, resolve_scheme, spelled_as, unknown_labels, with_damage
+from damageseg.formats.schemes import is_auto, listed, resolve_scheme, spelled_as, unknown_labels, with_damage
 from damageseg.formats.splits import assign_splits
 
 SEED = 1212
@@ -92,8 +92,8 @@ def label_problem(datasets: Sequence[Dataset], scheme: Scheme) -> str | None:
     if not (unknown := unknown_labels(scheme, uses)):
         return None
     return (
-        f"Unknown label{'s' * (len(unknown) > 1)} {quoted(unknown)}: the class scheme has "
-        f"{quoted(scheme.names)}. The labels found are {quoted(sorted(uses))}. Set the classes to `auto`, "
+        f"Unknown label{'s' * (len(unknown) > 1)} {listed(unknown)}: the class scheme has "
+        f"{listed(scheme.names)}. The labels found are {listed(sorted(uses))}. Set the classes to `auto`, "
         "or to a file that lists each label under a class or under `ignore`."
     )
 

@@ -19,6 +19,6 @@ def missing(sample: Sample) -> np.ndarray:
     """[h, w] bool at the sample's full size."""
     if sample.nodata == "black":
         return black_fill(read_photo(sample.photo).pixels)
-    from damageseg.formats.chips import declared_data
+    from damageseg.formats.geo.chips import declared_data
 
     return ~declared_data(sample.photo)

@@ -21,7 +21,7 @@ def paint(sample: Sample, scheme: Scheme, size: tuple[int, int] | None = None) -
         canvas = _read_mask(sample.mask, sample.size, scheme, xs, ys)
     else:
         canvas = np.zeros((len(ys), len(xs)), np.uint8)
-    for shape, class_id in _in_paint_order(sample, scheme):
+    for shape, class_id in in_paint_order(sample, scheme):
         rows, columns = window(shape.box, xs, ys)
         if (part := canvas[rows, columns]).size:
             np.copyto(part, class_id, where=shape.covers(xs[columns], ys[rows]))
@@ -30,7 +30,7 @@ def paint(sample: Sample, scheme: Scheme, size: tuple[int, int] | None = None) -
     return canvas
 
 
-def _in_paint_order(sample: Sample, scheme: Scheme) -> list[tuple[Shape, int]]:
+def in_paint_order(sample: Sample, scheme: Scheme) -> list[tuple[Shape, int]]:
     shapes = []
     for shape in sample.shapes:
         if (class_id := scheme.label_ids.get(label_key(shape.label))) is None:

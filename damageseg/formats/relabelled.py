@@ -61,7 +61,7 @@ def _lie_apart(*pair: Sample) -> bool:
     """`tiles` gives the same names in every dataset."""
     if not all(is_georeferenced(sample.photo) for sample in pair):
         return False
-    from damageseg.formats.rasters import Raster
+    from damageseg.formats.geo.rasters import Raster
 
     first, second = (Raster.open(sample.name, sample.photo, anywhere=True).grid for sample in pair)
     return first.offset_in(second) != (0, 0)
@@ -76,8 +76,8 @@ def write_pair(folder: Path, name: str, sample: Sample, mask: np.ndarray) -> Pat
     if not is_georeferenced(sample.photo):
         Image.fromarray(mask).save(path)
         return path
-    from damageseg.formats.chips import write_chip
-    from damageseg.formats.rasters import Raster
+    from damageseg.formats.geo.chips import write_chip
+    from damageseg.formats.geo.rasters import Raster
 
     for file in sidecars(sample.photo):
         shutil.copyfile(file, image.with_name(image.stem + file.name.removeprefix(sample.photo.stem)))

@@ -30,7 +30,7 @@ def _with_tiles_placed(samples: list[Sample]) -> list[Sample | str]:
     results: dict[int, Sample | str] = dict(enumerate(samples))
     if placed := [at for at, sample in enumerate(samples) if is_georeferenced(sample.photo)]:
         require("geo", "rasterio", "shapely")
-        from damageseg.formats.chips import as_chips
+        from damageseg.formats.geo.chips import as_chips
 
         results.update(zip(placed, as_chips([samples[at] for at in placed]), strict=True))
     return list(results.values())

@@ -6,7 +6,7 @@ from dataclasses import replace
 from damageseg.classes import IGNORE, Scheme, SchemeClass, label_key
 from damageseg.errors import UserError
 from damageseg.formats.colors import distinct_colors
-from damageseg.formats.schemes import IGNORED, PRESET_ROLES, quoted, with_damage
+from damageseg.formats.schemes import IGNORED, PRESET_ROLES, listed, with_damage
 
 INTACT = ("intact", "undamaged", "nodamage", "no-damage", "notdamaged", "not-damaged")  # as `label_key`s
 
@@ -18,7 +18,7 @@ def folder_scheme(labels: Collection[str]) -> Scheme:
     if not 2 <= len(spellings) < IGNORE:
         raise UserError(
             f"A classifier needs 2 to {IGNORE - 1} classes, each a folder of photos, but the data has "
-            f"{len(spellings)}: {quoted(list(spellings.values())[:20])}. Name their parent in --data.root."
+            f"{len(spellings)}: {listed(list(spellings.values())[:20])}. Name their parent in --data.root."
         )
     intact = [key for key in sorted(spellings) if key in INTACT]
     others = sorted(spellings.keys() - intact)
@@ -36,7 +36,7 @@ def scene_damage(scheme: Scheme, damage: Sequence[str]) -> Scheme:
     scheme = with_damage(scheme, damage)
     if len(scheme.ids("damage")) == len(scheme):
         raise UserError(
-            f"All of {quoted(scheme.names)} count as damage, so every photo would rank the same. "
+            f"All of {listed(scheme.names)} count as damage, so every photo would rank the same. "
             "Name only the worse of them as damage."
         )
     classes = (entry if entry.role == "damage" else replace(entry, role=None) for entry in scheme.classes)

@@ -84,7 +84,7 @@ def with_damage(scheme: Scheme, damage: Sequence[str]) -> Scheme:
     if IGNORE in ids:
         raise UserError(
             f"The damage label {damage[ids.index(IGNORE)]!r} is in no class. "
-            f"Choose from {quoted(scheme.names)}."
+            f"Choose from {listed(scheme.names)}."
         )
     classes = (
         replace(entry, role="damage" if index in ids else None if entry.role == "damage" else entry.role)
@@ -109,5 +109,5 @@ def spelled_as(scheme: Scheme, uses: Mapping[str, int]) -> Scheme:
     return replace(scheme, classes=tuple(classes))
 
 
-def quoted(labels: Iterable[str]) -> str:
+def listed(labels: Iterable[str]) -> str:
     return ", ".join(map(repr, labels))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from damageseg.formats.buildings import Building, Reader, Scene
+from damageseg.formats.geo.buildings import Building, Reader, Scene
 from damageseg.inference.crops import BLACK, draw_outline
 
 NODATA, CLOUD, TOO_LARGE = "nodata", "cloud", "too large for a building"

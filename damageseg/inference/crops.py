@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from damageseg.formats.buildings import Building, Reader, Scene
+from damageseg.formats.geo.buildings import Building, Reader, Scene
 
 BLACK = 10  # the paper counts a pixel this dark as empty
 MAX_EMPTY = 0.01

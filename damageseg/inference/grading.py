@@ -8,9 +8,9 @@ from itertools import islice
 import numpy as np
 
 from damageseg.classes import Scheme
-from damageseg.formats.areas import Area
-from damageseg.formats.blocks import spatial_order
-from damageseg.formats.buildings import Building, Scene
+from damageseg.formats.geo.areas import Area
+from damageseg.formats.geo.blocks import spatial_order
+from damageseg.formats.geo.buildings import Building, Scene
 from damageseg.inference.assessment import obstacle
 
 NOT_ASSESSED, OUTSIDE, NO_OUTLINE = "not assessed", "outside the imagery", "no outline"

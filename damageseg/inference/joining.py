@@ -10,8 +10,8 @@ import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from damageseg.formats.grids import WGS84, Grid
-from damageseg.formats.outlines import Outlines
+from damageseg.formats.geo.grids import WGS84, Grid
+from damageseg.formats.geo.outlines import Outlines
 from damageseg.inference.counts import LEAST_AREA
 from damageseg.inference.tracing import polygons_in
 

@@ -10,8 +10,8 @@ from rasterio.enums import Resampling
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
-from damageseg.formats.grids import Grid
-from damageseg.formats.mask_rasters import create_raster
+from damageseg.formats.geo.grids import Grid
+from damageseg.formats.geo.mask_rasters import create_raster
 from damageseg.inference.map_plan import Sheet
 from damageseg.inference.memory import release_memory
 from damageseg.inference.segmenter import Segmenter

@@ -11,10 +11,10 @@ import numpy as np
 import shapely
 
 from damageseg.errors import UserError
-from damageseg.formats.bands import Limits
-from damageseg.formats.imagery import Imagery
-from damageseg.formats.mosaics import Reader
-from damageseg.formats.rasters import Raster, shared_limits
+from damageseg.formats.geo.bands import Limits
+from damageseg.formats.geo.imagery import Imagery
+from damageseg.formats.geo.mosaics import Reader
+from damageseg.formats.geo.rasters import Raster, shared_limits
 from damageseg.inference.joining import turns
 from damageseg.inference.settings import Settings
 from damageseg.inference.windows import origins

@@ -10,11 +10,11 @@ import cv2
 import numpy as np
 
 from damageseg.classes import IGNORE, Scheme
-from damageseg.formats.grids import Grid
-from damageseg.formats.imagery import Imagery
-from damageseg.formats.mask_rasters import BLOCK
-from damageseg.formats.outlines import Outlines
-from damageseg.formats.rasters import Raster
+from damageseg.formats.geo.grids import Grid
+from damageseg.formats.geo.imagery import Imagery
+from damageseg.formats.geo.mask_rasters import BLOCK
+from damageseg.formats.geo.outlines import Outlines
+from damageseg.formats.geo.rasters import Raster
 from damageseg.inference.joining import FileOutlines, join_files
 from damageseg.inference.map_levels import BUILDING, MAX_COLUMNS, read_levels, write_levels
 from damageseg.inference.map_plan import fine_enough, plan

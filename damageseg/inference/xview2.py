@@ -8,8 +8,8 @@ import shapely
 from rasterio.features import rasterize
 
 from damageseg.classes import Scheme, label_key
+from damageseg.formats.geo.xbd import Building, Tile
 from damageseg.formats.photos import photo_size
-from damageseg.formats.xbd import Building, Tile
 from damageseg.inference.scores import class_scores, confusion_matrix
 
 SUBTYPES = ("no-damage", "minor-damage", "major-damage", "destroyed")  # levels 1 to 4; 0 is no building

@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from damageseg.errors import UserError, counted
-from damageseg.formats.alignment import ImagePair
-from damageseg.formats.areas import Finder
-from damageseg.formats.outlines import Outlines, read_outlines
+from damageseg.formats.geo.alignment import ImagePair
+from damageseg.formats.geo.areas import Finder
+from damageseg.formats.geo.outlines import Outlines, read_outlines
 from damageseg.inference.mapping import find_buildings
 from damageseg.jobs.loading import load_segmenter
 from damageseg.runs.bundle import is_bundle

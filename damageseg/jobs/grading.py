@@ -11,11 +11,11 @@ import numpy as np
 
 from damageseg.errors import UserError, bullets, counted
 from damageseg.files import write_json
-from damageseg.formats.alignment import ImagePair
-from damageseg.formats.areas import Area, imagery_area, tile_area
-from damageseg.formats.outlines import Outlines
+from damageseg.formats.geo.alignment import ImagePair
+from damageseg.formats.geo.areas import Area, imagery_area, tile_area
+from damageseg.formats.geo.outlines import Outlines
+from damageseg.formats.geo.xbd import Tile, find_tiles
 from damageseg.formats.written import new_dataset
-from damageseg.formats.xbd import Tile, find_tiles
 from damageseg.inference.grading import Grades, describe_visible
 from damageseg.inference.xview2 import levels_of, tile_pixels, xview2_scores
 from damageseg.jobs.footprint_sources import check_before, is_model, load_finder, open_footprints

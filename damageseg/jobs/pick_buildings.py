@@ -12,12 +12,12 @@ from damageseg.data.grade_sources import FINEST_RESOLUTION
 from damageseg.data.layer_sites import column_texts
 from damageseg.errors import UserError, counted, quoted
 from damageseg.files import read_yaml
-from damageseg.formats.alignment import ImagePair
-from damageseg.formats.areas import Area, imagery_area
-from damageseg.formats.buildings import Building, Scene
+from damageseg.formats.geo.alignment import ImagePair
+from damageseg.formats.geo.areas import Area, imagery_area
+from damageseg.formats.geo.buildings import Building, Scene
+from damageseg.formats.geo.grids import WGS84, reprojected
+from damageseg.formats.geo.outlines import Outlines, read_outlines, write_outlines
 from damageseg.formats.grade_schemes import grade_scheme
-from damageseg.formats.grids import WGS84, reprojected
-from damageseg.formats.outlines import Outlines, read_outlines, write_outlines
 from damageseg.inference.coverage import choose_covering
 from damageseg.inference.crops import Framing, crop_batches
 from damageseg.inference.grading import describe_visible

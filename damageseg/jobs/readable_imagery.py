@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from damageseg.errors import UserError, bullets
-from damageseg.formats.alignment import ImagePair
-from damageseg.formats.imagery import find_imagery
-from damageseg.formats.rasters import Raster, Unreadable
+from damageseg.formats.geo.alignment import ImagePair
+from damageseg.formats.geo.imagery import find_imagery
+from damageseg.formats.geo.rasters import Raster, Unreadable
 
 log = logging.getLogger(__name__)
 

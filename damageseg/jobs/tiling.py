@@ -12,15 +12,15 @@ import shapely
 
 from damageseg.classes import IGNORE
 from damageseg.errors import UserError, counted
-from damageseg.formats.chips import write_chip
-from damageseg.formats.cutting import Site, extent, find_sites, merged, on_earth
-from damageseg.formats.grids import WGS84, Grid
-from damageseg.formats.imagery import Imagery
-from damageseg.formats.outlines import Outlines, read_outlines
-from damageseg.formats.places import split_by_place
+from damageseg.formats.geo.chips import write_chip
+from damageseg.formats.geo.cutting import Site, extent, find_sites, merged, on_earth
+from damageseg.formats.geo.grids import WGS84, Grid
+from damageseg.formats.geo.imagery import Imagery
+from damageseg.formats.geo.outlines import Outlines, read_outlines
+from damageseg.formats.geo.places import split_by_place
+from damageseg.formats.geo.services import Service, open_wms
 from damageseg.formats.presets import PRESETS
 from damageseg.formats.sample import SPLITS
-from damageseg.formats.services import Service, open_wms
 from damageseg.formats.written import describe, new_dataset
 from damageseg.inference.threads import ahead, photo_threads
 from damageseg.progress import progress

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from damageseg.errors import UserError
-from damageseg.formats.buildings import Building, Scene
+from damageseg.formats.geo.buildings import Building, Scene
 from damageseg.inference.crops import Framing, crop_batches
 from damageseg.models.classifier import ClassificationModel
 from damageseg.models.runtime import Runtime

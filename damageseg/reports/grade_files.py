@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from damageseg.formats.grids import WGS84, reprojected
-from damageseg.formats.outlines import Outlines, write_outlines
+from damageseg.formats.geo.grids import WGS84, reprojected
+from damageseg.formats.geo.outlines import Outlines, write_outlines
 from damageseg.inference.grading import Grades
 from damageseg.reports.tables import write_csv
 

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 import shapely
 
-from damageseg.formats.areas import Area
-from damageseg.formats.buildings import Building, Scene
-from damageseg.formats.grids import METRES_A_DEGREE, WGS84, reprojected
-from damageseg.formats.outlines import Outlines
+from damageseg.formats.geo.areas import Area
+from damageseg.formats.geo.buildings import Building, Scene
+from damageseg.formats.geo.grids import METRES_A_DEGREE, WGS84, reprojected
+from damageseg.formats.geo.outlines import Outlines
 from damageseg.inference.crops import Framing
 from damageseg.inference.grading import Grades
 from damageseg.reports.grade_files import reason_counts

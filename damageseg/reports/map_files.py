@@ -13,10 +13,10 @@ from rasterio.windows import Window
 
 from damageseg.errors import UserError
 from damageseg.files import write_text
-from damageseg.formats.grids import Grid
-from damageseg.formats.imagery import Imagery
-from damageseg.formats.mask_rasters import mask_raster
-from damageseg.formats.outlines import Outlines
+from damageseg.formats.geo.grids import Grid
+from damageseg.formats.geo.imagery import Imagery
+from damageseg.formats.geo.mask_rasters import mask_raster
+from damageseg.formats.geo.outlines import Outlines
 from damageseg.formats.photo_search import PhotoFile
 from damageseg.formats.photos import resize, scaled_size
 from damageseg.inference.joining import FileOutlines, join_files

@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 
 from damageseg.errors import UserError
 from damageseg.files import digest
+from damageseg.formats.geo.rasters import Raster, Unreadable
 from damageseg.formats.photo_search import PhotoFile
-from damageseg.formats.rasters import Raster, Unreadable
 from damageseg.inference.map_levels import write_levels
 from damageseg.inference.map_plan import Sheet, fine_enough, plan
 from damageseg.inference.memory import release_memory

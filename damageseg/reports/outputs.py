@@ -23,7 +23,7 @@ class Output(NamedTuple):
 
 def write_layer(path: Path, results: Results) -> None:
     layer = results.layer  # which stops where the geo extra is missing
-    from damageseg.formats.outlines import write_outlines
+    from damageseg.formats.geo.outlines import write_outlines
 
     write_outlines(path, layer)
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from rasterio import Affine
 
-from damageseg.formats.bands import Bands
-from damageseg.formats.grids import Grid
-from damageseg.formats.imagery import Imagery
+from damageseg.formats.geo.bands import Bands
+from damageseg.formats.geo.grids import Grid
+from damageseg.formats.geo.imagery import Imagery
+from damageseg.formats.geo.rasters import Raster
 from damageseg.formats.photos import photo_size
-from damageseg.formats.rasters import Raster
 from damageseg.reports.map_files import grid_of
 from damageseg.reports.pictures import MAX_PICTURE_SIDE, save_jpeg
 from damageseg.reports.records import Record

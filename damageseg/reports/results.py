@@ -13,7 +13,7 @@ from damageseg.formats.locations import Location
 from damageseg.reports.records import Record
 
 if TYPE_CHECKING:
-    from damageseg.formats.outlines import Outlines
+    from damageseg.formats.geo.outlines import Outlines
 
 
 @dataclass(frozen=True)

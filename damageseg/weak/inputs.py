@@ -12,7 +12,7 @@ from damageseg.formats.boxes import Boxes, boxes_of
 from damageseg.formats.datasets import read_dataset
 from damageseg.formats.labelled import Empty, choose_scheme, label_problem, label_uses
 from damageseg.formats.sample import Dataset, Sample
-from damageseg.formats.schemes import is_auto, quoted
+from damageseg.formats.schemes import is_auto, listed
 from damageseg.formats.shapes import Polygon, Shape
 from damageseg.weak.cutouts import is_box
 from damageseg.weak.reading import by_name, read_input, true_copies
@@ -114,7 +114,7 @@ def _check_prompts(dataset: Dataset, boxes: BoxSource | None) -> None:
     has_boxes = any(is_box(shape) for sample in dataset.samples for shape in sample.shapes)
     is_labelled = not all(sample.is_empty for sample in dataset.samples)
     if not {"drawn": has_boxes, "regions": is_labelled, "none": False}[boxes or "drawn"]:
-        found = f" Its labels are {quoted(labels)}." if labels else ""
+        found = f" Its labels are {listed(labels)}." if labels else ""
         raise UserError(
             "There is no source of prompts. Give --classifier RUN, --detector RUN, --text PHRASE or a "
             f"dataset with boxes.{found}{' --boxes regions puts a box around each region.' * is_labelled}"

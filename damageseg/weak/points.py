@@ -10,7 +10,7 @@ from damageseg.errors import UserError
 from damageseg.files import digest, file_digest, read_yaml
 from damageseg.formats.photos import Photo, Size, resize
 from damageseg.formats.scene_schemes import scene_damage
-from damageseg.formats.schemes import quoted
+from damageseg.formats.schemes import listed
 from damageseg.inference.verdict import squared
 from damageseg.models.classifier import ClassificationModel
 from damageseg.models.runtime import Runtime
@@ -38,7 +38,7 @@ class PointSettings:
         if not 0 <= self.min_saliency < 1:
             raise UserError(f"--min_saliency is {self.min_saliency}, but must be from 0 to under 1.")
         if self.saliency not in SAMPLINGS:
-            raise UserError(f"The saliency {self.saliency!r} is unknown. Choose from {quoted(SAMPLINGS)}.")
+            raise UserError(f"The saliency {self.saliency!r} is unknown. Choose from {listed(SAMPLINGS)}.")
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class PointFinder:
         if not self.damage_names:
             raise UserError(
                 f"It is unclear which class of {run.folder} means damage. "
-                f"Name it with --damage, from {quoted(scheme.names)}."
+                f"Name it with --damage, from {listed(scheme.names)}."
             )
         sampling = SAMPLINGS[settings.saliency]
         self.classifier, self.saliency = SceneClassifier(model, runtime), Saliency(model, sampling, runtime)
@@ -101,7 +101,7 @@ def _load(run: Run) -> ClassificationModel:
     if (task := run.record["task"]) != TASK:
         names = [entry["name"] for entry in read_yaml(run.classes)["classes"]]
         raise UserError(
-            f"{run.folder} is a {task} run (of {quoted(names)}), and no photo classifier. "
+            f"{run.folder} is a {task} run (of {listed(names)}), and no photo classifier. "
             "Name one from `damageseg fit --config scenes.yaml`."
         )
     model = ClassificationModel.load(run)

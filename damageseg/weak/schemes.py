@@ -7,7 +7,7 @@ from damageseg.classes import IGNORE, Scheme, SchemeClass, label_key
 from damageseg.errors import UserError
 from damageseg.formats.colors import distinct_colors
 from damageseg.formats.presets import GREY, RED
-from damageseg.formats.schemes import quoted, with_damage
+from damageseg.formats.schemes import listed, with_damage
 
 BLANK = Scheme((SchemeClass("Background", GREY),), smaller_on_top=True)
 
@@ -20,7 +20,7 @@ def check_damage(damage: Sequence[str], schemes: Sequence[Scheme]) -> None:
     """`--damage` serves the classifier, the boxes and the true masks, each of which has its own names."""
     if unknown := [label for label in damage if not any(known_to(each, [label]) for each in schemes)]:
         names = dict.fromkeys(name for each in schemes for name in each.names)
-        raise UserError(f"--damage {unknown[0]!r} is no class here. Choose from {quoted(names)}.")
+        raise UserError(f"--damage {unknown[0]!r} is no class here. Choose from {listed(names)}.")
 
 
 def namesake(scheme: Scheme, entry: SchemeClass) -> int | None:
@@ -57,7 +57,7 @@ def with_points(scheme: Scheme, damage_names: Sequence[str]) -> tuple[Scheme, di
     if is_new and len(scheme) > 1 and not damage:
         raise UserError(
             f"It is unclear which class of the boxes means damage, as the classifier's {damage_names[0]!r} "
-            f"does. Name it with --damage, from {quoted(scheme.names[1:])}."
+            f"does. Name it with --damage, from {listed(scheme.names[1:])}."
         )
     scheme, names = extended(scheme, entries)
     return scheme, dict(zip(damage_names, names, strict=True))

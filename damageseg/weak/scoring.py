@@ -11,7 +11,7 @@ from damageseg.errors import UserError, counted
 from damageseg.formats.paint import paint
 from damageseg.formats.presets import GREY, RED
 from damageseg.formats.sample import Sample
-from damageseg.formats.schemes import quoted
+from damageseg.formats.schemes import listed
 from damageseg.inference.scores import confusion_matrix, summarise
 from damageseg.reports.score_text import figure
 from damageseg.reports.tables import aligned
@@ -76,7 +76,7 @@ def _is_damage(scheme: Scheme, which: str) -> list[int]:
     if not (damage := scheme.ids("damage") or ([1] if len(scheme) == 2 else [])):
         raise UserError(
             f"It is unclear which class of the {which} masks means damage. "
-            f"Name it with --damage, from {quoted(scheme.names[1:])}."
+            f"Name it with --damage, from {listed(scheme.names[1:])}."
         )
     return [int(at in damage) for at in range(len(scheme))]
 

@@ -23,10 +23,10 @@ from damageseg.classes import label_key
 from damageseg.data import grade_sources
 from damageseg.data.layer_sites import read_graded
 from damageseg.errors import UserError
-from damageseg.formats.buildings import Building, Scene, array_reader
+from damageseg.formats.geo.buildings import Building, Scene, array_reader
+from damageseg.formats.geo.grids import WGS84
+from damageseg.formats.geo.outlines import Outlines, read_outlines, write_outlines
 from damageseg.formats.grade_schemes import GRADE_PRESETS
-from damageseg.formats.grids import WGS84
-from damageseg.formats.outlines import Outlines, read_outlines, write_outlines
 from damageseg.models.grader import Grader
 from damageseg.runs.folder import Run
 from damageseg.stopping import Stopped

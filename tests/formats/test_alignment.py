@@ -11,10 +11,10 @@ from rasterio.crs import CRS
 from villages import NORTH, SIDE, UTM, WEST, Village, write_raster
 
 from damageseg.errors import UserError
-from damageseg.formats.alignment import ImagePair
-from damageseg.formats.blocks import by_blocks
-from damageseg.formats.buildings import array_reader
-from damageseg.formats.outlines import Outlines
+from damageseg.formats.geo.alignment import ImagePair
+from damageseg.formats.geo.blocks import by_blocks
+from damageseg.formats.geo.buildings import array_reader
+from damageseg.formats.geo.outlines import Outlines
 
 VILLAGE = Village.draw()
 OUTLINES = Outlines(np.array(VILLAGE.outlines), crs=CRS.from_string(UTM))

@@ -16,10 +16,10 @@ from PIL import ExifTags, Image
 
 from damageseg.errors import UserError
 from damageseg.formats.datasets import read_dataset
+from damageseg.formats.geo.outlines import read_outlines, write_outlines
 from damageseg.formats.groups import read_groups
 from damageseg.formats.labelled import choose_scheme, split_datasets
 from damageseg.formats.locations import read_location
-from damageseg.formats.outlines import read_outlines, write_outlines
 from damageseg.formats.paint import paint
 from damageseg.formats.photos import read_photo
 from damageseg.formats.scheme_file import read_scheme

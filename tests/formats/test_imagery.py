@@ -16,10 +16,10 @@ from rasterio import Affine
 from rasterio.crs import CRS
 
 from damageseg.errors import UserError
-from damageseg.formats import mosaics
+from damageseg.formats.geo import mosaics
+from damageseg.formats.geo.grids import Grid
+from damageseg.formats.geo.imagery import Imagery
 from damageseg.formats.geotags import is_georeferenced
-from damageseg.formats.grids import Grid
-from damageseg.formats.imagery import Imagery
 
 RGB = noise()
 NIR = noise(seed=1)[..., :1]

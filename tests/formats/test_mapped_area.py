@@ -6,8 +6,8 @@ import shapely
 from geo_makers import UTM, house
 from rasterio.crs import CRS
 
-from damageseg.formats.cutting import extent
-from damageseg.formats.outlines import Outlines
+from damageseg.formats.geo.cutting import extent
+from damageseg.formats.geo.outlines import Outlines
 
 
 def village(east=0, south=0, step=20, count=8):

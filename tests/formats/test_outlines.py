@@ -12,7 +12,7 @@ from geo_makers import EAST, NORTH, UTM, house, in_crs, write_features, write_la
 from rasterio.crs import CRS
 
 from damageseg.errors import UserError
-from damageseg.formats.outlines import Outlines, read_outlines, write_outlines
+from damageseg.formats.geo.outlines import Outlines, read_outlines, write_outlines
 
 SQUARE = {
     "type": "Polygon",

@@ -5,8 +5,8 @@ import pytest
 from scene_makers import save_scene
 
 from damageseg.errors import UserError
+from damageseg.formats.readers.sorted_photos import read_sorted
 from damageseg.formats.scene_schemes import folder_scheme, scene_damage
-from damageseg.formats.sorted_photos import read_sorted
 
 
 def write(root, *names, seeds=None):

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 import shapely
 
-from damageseg.formats.buildings import Building, Scene, array_reader
+from damageseg.formats.geo.buildings import Building, Scene, array_reader
+from damageseg.formats.geo.xbd import find_tiles
 from damageseg.formats.photos import read_photo
-from damageseg.formats.xbd import find_tiles
 from damageseg.inference.assessment import obstacle
 
 HOUSE = Building.from_shape(shapely.box(90, 90, 110, 114))

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from damageseg.data.sites import Site, SiteGroup, stacked
-from damageseg.formats.buildings import Building, Scene, array_reader
+from damageseg.formats.geo.buildings import Building, Scene, array_reader
 from damageseg.inference.crops import Framing
 
 # Each pixel holds its own column and row.

@@ -18,11 +18,11 @@ from hypothesis import strategies as st
 from rasterio import Affine
 
 from damageseg.errors import UserError
+from damageseg.formats.geo.outlines import read_outlines
+from damageseg.formats.geo.places import split_by_place
 from damageseg.formats.labelled import load_labelled
-from damageseg.formats.outlines import read_outlines
 from damageseg.formats.paint import paint
 from damageseg.formats.photos import read_photo
-from damageseg.formats.places import split_by_place
 
 PIXELS, HOUSES = town()
 

@@ -8,10 +8,10 @@ from PIL import Image
 from rasterio.crs import CRS
 from villages import NORTH, UTM, WEST, Village, in_degrees
 
-from damageseg.formats.areas import Area
-from damageseg.formats.buildings import Scene, array_reader
+from damageseg.formats.geo.areas import Area
+from damageseg.formats.geo.buildings import Scene, array_reader
+from damageseg.formats.geo.outlines import Outlines
 from damageseg.formats.grade_schemes import GRADE_PRESETS
-from damageseg.formats.outlines import Outlines
 from damageseg.inference.grading import Grades
 from damageseg.reports.grade_report import write_grade_report
 

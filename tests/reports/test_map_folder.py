@@ -32,7 +32,7 @@ from rasterio import Affine, warp
 from rasterio.vrt import WarpedVRT
 
 from damageseg.errors import UserError
-from damageseg.formats.imagery import Imagery
+from damageseg.formats.geo.imagery import Imagery
 from damageseg.inference.mapping import find_buildings
 
 AREAS = [150, 174.25, 190, 325]  # of the town's roofs, in square metres of its grid

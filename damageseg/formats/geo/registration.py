@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 import shapely
 
-from damageseg.formats.grids import METRES_A_DEGREE, WGS84, Grid, applied, moved
-from damageseg.formats.imagery import Imagery
-from damageseg.formats.matching import MAX_SHIFT, Matcher
+from damageseg.formats.geo.grids import METRES_A_DEGREE, WGS84, Grid, applied, moved
+from damageseg.formats.geo.imagery import Imagery
+from damageseg.formats.geo.matching import MAX_SHIFT, Matcher
 
 log = logging.getLogger(__name__)
 

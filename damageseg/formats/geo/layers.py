@@ -11,9 +11,9 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from damageseg.errors import UserError
-from damageseg.formats import geojson
-from damageseg.formats.attributes import restored
-from damageseg.formats.rasters import unreadable
+from damageseg.formats.geo import geojson
+from damageseg.formats.geo.attributes import restored
+from damageseg.formats.geo.rasters import unreadable
 
 LAYER_MARK = "|layername="  # as QGIS writes it
 EXACT_IN_FLOATS = 2**53

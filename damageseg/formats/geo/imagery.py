@@ -9,12 +9,12 @@ import numpy as np
 import shapely
 from rasterio.crs import CRS
 
+from damageseg.formats.geo.grids import WGS84, Grid, touching_groups
+from damageseg.formats.geo.mosaics import Mosaic, Reader, paste
+from damageseg.formats.geo.rasters import Raster, shared_limits
 from damageseg.formats.geotags import MAP_SUFFIXES, is_georeferenced
-from damageseg.formats.grids import WGS84, Grid, touching_groups
-from damageseg.formats.mosaics import Mosaic, Reader, paste
 from damageseg.formats.photo_search import PhotoFile, find_photos
 from damageseg.formats.photos import PHOTO_SUFFIXES
-from damageseg.formats.rasters import Raster, shared_limits
 
 Source = Path | PhotoFile | Raster  # a file or folder, a file with its name, or what is open already
 TOUCHING_PIXELS = 2

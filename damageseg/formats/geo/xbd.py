@@ -12,11 +12,11 @@ import shapely
 from rasterio import Affine
 
 from damageseg.errors import UserError
-from damageseg.formats.grids import WGS84, Grid
+from damageseg.formats.geo.grids import WGS84, Grid
 from damageseg.formats.names import File
+from damageseg.formats.readers.xbd_names import TileFiles, tile_files
 from damageseg.formats.shapes import coordinates
 from damageseg.formats.tree import Tree
-from damageseg.formats.xbd_names import TileFiles, tile_files
 
 USUAL = {"width": 1024, "height": 1024, "gsd": 0}
 AREAS = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)

@@ -10,13 +10,13 @@ import shapely
 from rasterio.crs import CRS
 
 from damageseg.errors import UserError, counted
-from damageseg.formats.blocks import by_blocks
-from damageseg.formats.buildings import Reader, Scene
-from damageseg.formats.grids import WGS84, Grid, reprojected
-from damageseg.formats.imagery import Imagery
-from damageseg.formats.outlines import Outlines
-from damageseg.formats.rasters import Raster
-from damageseg.formats.registration import Offsets, centre_of, register
+from damageseg.formats.geo.blocks import by_blocks
+from damageseg.formats.geo.buildings import Reader, Scene
+from damageseg.formats.geo.grids import WGS84, Grid, reprojected
+from damageseg.formats.geo.imagery import Imagery
+from damageseg.formats.geo.outlines import Outlines
+from damageseg.formats.geo.rasters import Raster
+from damageseg.formats.geo.registration import Offsets, centre_of, register
 
 NEAR_DEGREES = 0.001  # more than the largest shift, up to 75° of latitude
 

@@ -10,8 +10,8 @@ from rasterio import Affine
 from rasterio.crs import CRS, epsg_treats_as_latlong, epsg_treats_as_northingeasting
 
 from damageseg.errors import UserError
-from damageseg.formats.grids import WGS84, Grid, reprojected
-from damageseg.formats.rasters import Raster, reading
+from damageseg.formats.geo.grids import WGS84, Grid, reprojected
+from damageseg.formats.geo.rasters import Raster, reading
 
 ADDRESS = re.compile(r"(?:W[FM]S:)?(https?):/+(.*)", re.IGNORECASE | re.DOTALL)  # a Path keeps one slash
 WMS_CRS = "EPSG:3857"  # nearly every server has it, and its pixels are square on the ground

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import shapely
 
-from damageseg.formats.buildings import Reader
+from damageseg.formats.geo.buildings import Reader
 
 BLOCK = 256
 CELL = 4 * BLOCK

@@ -9,7 +9,7 @@ import shapely
 from rasterio import Affine
 from rasterio.features import rasterize
 
-from damageseg.formats.buildings import Building, Reader
+from damageseg.formats.geo.buildings import Building, Reader
 
 WINDOW = 256
 MAX_WINDOWS = 16

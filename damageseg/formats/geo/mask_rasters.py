@@ -12,7 +12,7 @@ from rasterio.io import DatasetWriter
 
 from damageseg.classes import IGNORE, Scheme
 from damageseg.files import atomic
-from damageseg.formats.grids import Grid
+from damageseg.formats.geo.grids import Grid
 
 BLOCK = 256
 

@@ -10,11 +10,11 @@ from rasterio.features import geometry_mask
 from rasterio.warp import reproject
 
 from damageseg.errors import UserError
+from damageseg.formats.geo.grids import Grid, is_on_earth
+from damageseg.formats.geo.outlines import read_outlines
+from damageseg.formats.geo.rasters import reading
 from damageseg.formats.geotags import MAP_SUFFIXES
-from damageseg.formats.grids import Grid, is_on_earth
-from damageseg.formats.outlines import read_outlines
 from damageseg.formats.photos import PHOTO_SUFFIXES
-from damageseg.formats.rasters import reading
 
 CloudMask = Callable[[slice, slice], np.ndarray]  # rows and columns of a grid -> bool [h, w]
 

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 import shapely
 
-from damageseg.formats.buildings import Building, Reader
-from damageseg.formats.grids import Grid
-from damageseg.formats.imagery import Imagery
-from damageseg.formats.shifts import WINDOW, drawing, measure_shift, outline_fit
+from damageseg.formats.geo.buildings import Building, Reader
+from damageseg.formats.geo.grids import Grid
+from damageseg.formats.geo.imagery import Imagery
+from damageseg.formats.geo.shifts import WINDOW, drawing, measure_shift, outline_fit
 
 MAX_SHIFT = 25  # metres
 HARMLESS_SHIFT = 3  # metres by which hand-drawn outlines and leaning roofs are off anyway

@@ -10,15 +10,15 @@ import shapely
 from rasterio import Affine
 
 from damageseg.errors import UserError, counted
-from damageseg.formats.alignment import ImagePair
-from damageseg.formats.buildings import Building, Scene, array_reader
-from damageseg.formats.clouds import CloudMask, read_clouds
-from damageseg.formats.grids import EQUAL_AREA, Grid
-from damageseg.formats.imagery import Imagery
-from damageseg.formats.outlines import Outlines
+from damageseg.formats.geo.alignment import ImagePair
+from damageseg.formats.geo.buildings import Building, Scene, array_reader
+from damageseg.formats.geo.clouds import CloudMask, read_clouds
+from damageseg.formats.geo.grids import EQUAL_AREA, Grid
+from damageseg.formats.geo.imagery import Imagery
+from damageseg.formats.geo.outlines import Outlines
+from damageseg.formats.geo.rasters import Raster
+from damageseg.formats.geo.xbd import Tile
 from damageseg.formats.photos import read_photo
-from damageseg.formats.rasters import Raster
-from damageseg.formats.xbd import Tile
 
 log = logging.getLogger(__name__)
 

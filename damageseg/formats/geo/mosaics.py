@@ -12,9 +12,9 @@ import shapely
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
-from damageseg.formats.bands import Limits
-from damageseg.formats.grids import Grid
-from damageseg.formats.rasters import Raster, reading
+from damageseg.formats.geo.bands import Limits
+from damageseg.formats.geo.grids import Grid
+from damageseg.formats.geo.rasters import Raster, reading
 
 OPEN_FILES = 64
 MAX_SIDE = 2560  # of the source pixels that are in memory at once

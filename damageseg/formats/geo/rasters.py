@@ -17,9 +17,9 @@ from rasterio.errors import CRSError, NodataShadowWarning, NotGeoreferencedWarni
 from rasterio.io import DatasetReader
 
 from damageseg.errors import UserError
-from damageseg.formats.bands import Bands, Limits, find_limits
+from damageseg.formats.geo.bands import Bands, Limits, find_limits
+from damageseg.formats.geo.grids import Grid, is_on_earth
 from damageseg.formats.geotags import sidecar
-from damageseg.formats.grids import Grid, is_on_earth
 from damageseg.formats.photos import PHOTO_SUFFIXES
 
 SAMPLED_FILES, SAMPLED_PIXELS = 256, 1_000_000

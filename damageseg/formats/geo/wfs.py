@@ -10,8 +10,8 @@ import numpy as np
 import pyogrio
 
 from damageseg.errors import UserError, counted
-from damageseg.formats.layers import Layer, choose_layer, read_layer, reading
-from damageseg.formats.services import Service
+from damageseg.formats.geo.layers import Layer, choose_layer, read_layer, reading
+from damageseg.formats.geo.services import Service
 
 TIMEOUT_SECONDS = 300
 MAX_FEATURES = 5_000_000

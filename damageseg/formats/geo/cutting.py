@@ -13,10 +13,10 @@ from scipy.spatial import KDTree
 
 from damageseg.classes import IGNORE
 from damageseg.errors import UserError, counted
-from damageseg.formats.grids import METRES_A_DEGREE, WGS84, Grid, reprojected, touching_groups
-from damageseg.formats.imagery import Imagery
+from damageseg.formats.geo.grids import METRES_A_DEGREE, WGS84, Grid, reprojected, touching_groups
+from damageseg.formats.geo.imagery import Imagery
+from damageseg.formats.geo.outlines import Outlines
 from damageseg.formats.nodata import black_fill
-from damageseg.formats.outlines import Outlines
 
 log = logging.getLogger(__name__)
 

@@ -11,10 +11,10 @@ from rasterio.windows import Window
 
 from damageseg.errors import UserError
 from damageseg.files import atomic, cache_folder, digest, file_digest
-from damageseg.formats.grids import Grid
-from damageseg.formats.mosaics import Reader
+from damageseg.formats.geo.grids import Grid
+from damageseg.formats.geo.mosaics import Reader
+from damageseg.formats.geo.rasters import Raster, reading, shared_limits
 from damageseg.formats.photos import MAX_PIXELS, open_photo
-from damageseg.formats.rasters import Raster, reading, shared_limits
 from damageseg.formats.sample import Sample
 
 PILLOW_COMPRESSIONS = (None, "raw", "tiff_lzw", "tiff_adobe_deflate", "tiff_deflate", "packbits", "jpeg")

@@ -4,10 +4,10 @@ from typing import Any
 
 from damageseg.errors import require
 from damageseg.formats.names import within
+from damageseg.formats.readers.xbd_names import tile_files
 from damageseg.formats.sample import Dataset, Sample
 from damageseg.formats.shapes import Polygon
 from damageseg.formats.tree import Tree
-from damageseg.formats.xbd_names import tile_files
 
 LABEL = "building"
 SPLITS = {"train": "train", "tier3": "train", "test": "test", "hold": "test"}
@@ -20,7 +20,7 @@ def read(tree: Tree) -> Dataset | None:
     require("geo", "rasterio", "shapely")
     import shapely
 
-    from damageseg.formats.xbd import find_tiles
+    from damageseg.formats.geo.xbd import find_tiles
 
     tiles = find_tiles(tree)
     # With both of xBD's held-out sets, `hold` stays the untouched one.

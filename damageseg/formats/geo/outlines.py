@@ -13,11 +13,11 @@ from rasterio.crs import CRS
 
 from damageseg.errors import UserError
 from damageseg.files import atomic
-from damageseg.formats.attributes import for_writing, free_name
-from damageseg.formats.grids import EQUAL_AREA, WGS84, Grid, is_on_earth, moved, reprojected
-from damageseg.formats.layers import Layer, read_file, reading
-from damageseg.formats.services import Service
-from damageseg.formats.wfs import read_wfs
+from damageseg.formats.geo.attributes import for_writing, free_name
+from damageseg.formats.geo.grids import EQUAL_AREA, WGS84, Grid, is_on_earth, moved, reprojected
+from damageseg.formats.geo.layers import Layer, read_file, reading
+from damageseg.formats.geo.services import Service
+from damageseg.formats.geo.wfs import read_wfs
 
 Kind = shapely.GeometryType
 

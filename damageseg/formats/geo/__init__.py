@@ -1,0 +1,1 @@
+"""Imagery and outlines on the ground, for the `geo` extra."""
