@@ -106,8 +106,17 @@ class BlankHead(nn.Linear):
         return self.GAIN * super().forward(features)
 
 
+def _in_float32(module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
+    return output.float()
+
+
 class Detr(Detector):
     mapping, untuned_threshold = "MODEL_FOR_OBJECT_DETECTION_MAPPING", 0.5
+
+    def __init__(self, backbone: Backbone, tokenizer: str | None) -> None:
+        super().__init__(backbone, tokenizer)
+        # In bfloat16, the loss would round each edge to 1/256 of the photo, and flatten small boxes.
+        self.model.bbox_predictor.register_forward_hook(_in_float32)
 
     def look_for(self, names: Sequence[str]) -> None:
         self.model.config.num_labels = len(names)

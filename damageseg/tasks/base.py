@@ -101,8 +101,8 @@ class TaskModule(LightningModule):
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         parameters = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        # Lightning cannot clip gradients that a fused optimiser unscales itself.
-        fused = not self.trainer.precision.startswith("16")
+        # In mixed precision, even in bfloat16, Lightning refuses to clip a fused optimiser's gradients.
+        fused = not (self.trainer.gradient_clip_val and self.trainer.precision.endswith("mixed"))
         optimizer = torch.optim.AdamW(parameters, self.lr, weight_decay=self.weight_decay, fused=fused)
         if self.schedule == "constant":
             return optimizer

@@ -1,5 +1,6 @@
 """The LightningModule that trains, scores and runs a detector."""
 
+import logging
 import statistics
 import time
 from pathlib import Path
@@ -15,10 +16,12 @@ from damageseg.files import digest
 from damageseg.formats.schemes import with_damage
 from damageseg.inference.box_scores import Scored, best_threshold, summarise_boxes
 from damageseg.inference.prediction import Prediction
-from damageseg.models.detector import DetectionModel, published_detector
+from damageseg.models.detector import MAX_BOXES, DetectionModel, published_detector
 from damageseg.models.detector_networks import Detr, Labels
 from damageseg.runs.folder import Run
 from damageseg.tasks.base import Schedule, TaskModule
+
+log = logging.getLogger(__name__)
 
 QUERIES_PER_BOX, MIN_QUERIES = 3, 25
 
@@ -68,8 +71,11 @@ class Detection(TaskModule):
         network = earlier.network if earlier else published_detector(self.detector_name, "--model.detector")
         if not earlier or earlier.scheme.names != data.scheme.names:
             network.look_for(data.scheme.names[1:])
+        most = data.most_boxes()
         if not earlier and (self.queries or isinstance(network, Detr)):
-            network.keep_queries(self.queries or max(QUERIES_PER_BOX * data.most_boxes(), MIN_QUERIES))
+            network.keep_queries(self.queries or max(QUERIES_PER_BOX * most, MIN_QUERIES))
+        if most > (limit := min(network.model.config.num_queries, MAX_BOXES)):
+            log.warning("A training photo has %d boxes, but this detector finds at most %d.", most, limit)
         self.adopt(DetectionModel(network, data.scheme, data.settings))
 
     def training_step(self, batch: tuple[Tensor, Tensor, Labels]) -> Tensor:

@@ -89,9 +89,11 @@ def test_validate_repeats_the_runs_scores_and_compare_ranks_them(text_run, detr_
     )
 
 
-def test_a_run_resumes(detr_run, tmp_path):
-    shutil.copytree(detr_run, run := tmp_path / "run")
-    output = cli("fit", "--ckpt_path", run, "--trainer.max_epochs", 2).output
+@pytest.mark.parametrize("name", ["text_run", "detr_run"])
+def test_a_moved_run_resumes_in_the_precision_of_a_gpu(name, request, tmp_path):
+    shutil.copytree(request.getfixturevalue(name), run := tmp_path / "run")
+    briefly = ("--trainer.max_epochs", 2, "--trainer.limit_train_batches", 1)
+    output = cli("fit", "--ckpt_path", run, *briefly, "--trainer.precision", "bf16-mixed").output
     assert "Epoch 2/2" in output and "Epoch 1/" not in output
 
 

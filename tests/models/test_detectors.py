@@ -180,6 +180,13 @@ def test_grounding_dino_learns_where_each_named_class_is(folders):
         np.testing.assert_allclose(best.corners, true.corners, atol=10)
 
 
+def test_detr_trains_on_boxes_that_bfloat16_has_not_rounded(folders):
+    pixels, shown, _ = padded_batch([(noise(32, 32), Boxes())])
+    with torch.autocast("cpu", torch.bfloat16):
+        _, boxes = network_of(folders["detr"])(pixels, shown)
+    assert not torch.equal(boxes, boxes.bfloat16().float())
+
+
 def test_weights_that_diverged_give_a_loss_that_says_so(folders):
     network = network_of(folders["detr"])
     torch.nn.init.constant_(network.model.bbox_predictor.layers[0].bias, torch.nan)
