@@ -141,4 +141,8 @@ class ScenesData(ClassificationData):
     def describe(self) -> str:
         damage = [self.scheme.names[at] for at in self.scheme.ids("damage")]
         said = f"{listed(damage)} (--data.damage names others)" if damage else "none yet (use --data.damage)"
-        return f"{super().describe()}\nClasses that mean damage: {said}."
+        lines = [super().describe(), f"Classes that mean damage: {said}."]
+        scored = {group.labels[0] for group in self.splits["val"]}
+        if unscored := [name for at, name in enumerate(self.scheme.names) if at not in scored]:
+            lines.append(f"No val photo is of {listed(unscored)}, so the scores say nothing of finding that.")
+        return "\n".join(lines)

@@ -12,7 +12,7 @@ INTACT = ("intact", "undamaged", "nodamage", "no-damage", "notdamaged", "not-dam
 
 
 def folder_scheme(labels: Collection[str]) -> Scheme:
-    """Of two classes, one that is named as intact makes the other damage."""
+    """Of two classes, an intact one makes the other damage. Presets tell it only if they know every class."""
     spellings = {label_key(label): label for label in sorted(labels)}
     ignore = tuple(spellings.pop(key) for key in IGNORED if key in spellings)
     if not 2 <= len(spellings) < IGNORE:
@@ -22,8 +22,9 @@ def folder_scheme(labels: Collection[str]) -> Scheme:
         )
     intact = [key for key in sorted(spellings) if key in INTACT]
     others = sorted(spellings.keys() - intact)
-    is_pair = len(intact) == len(others) == 1
-    damage = others if is_pair else [key for key in others if PRESET_ROLES.get(key) == "damage"]
+    damage = others if len(intact) == len(others) == 1 else []
+    if PRESET_ROLES.keys() >= set(others):  # beside `debris`, an unknown `collapsed` would count as sound
+        damage = damage or [key for key in others if PRESET_ROLES[key] == "damage"]
     classes = (
         SchemeClass(spellings[key], color, role="damage" if key in damage else None)
         for key, color in zip(intact + others, distinct_colors([None] * len(spellings)), strict=True)
@@ -37,7 +38,7 @@ def scene_damage(scheme: Scheme, damage: Sequence[str]) -> Scheme:
     if len(scheme.ids("damage")) == len(scheme):
         raise UserError(
             f"All of {listed(scheme.names)} count as damage, so every photo would rank the same. "
-            "Name only the worse of them as damage."
+            "Name only the worse of them in --data.damage."
         )
     classes = (entry if entry.role == "damage" else replace(entry, role=None) for entry in scheme.classes)
     return replace(scheme, classes=tuple(classes))

@@ -1,5 +1,7 @@
 import logging
+import os
 import shutil
+import sys
 
 import pytest
 from scene_makers import save_scene
@@ -69,10 +71,24 @@ def test_a_known_class_tells_the_classes_from_the_places_above_them(tmp_path):
     ]
 
 
-def test_unsorted_photos_are_left_out_aloud(tmp_path, caplog):
+def test_a_known_class_may_lie_higher_than_the_others(tmp_path):
+    write(tmp_path, "intact/1.png", "damaged/burnt/2.png", "damaged/fallen/3.png")
+    known = ["burnt", "fallen", "intact"]
+    assert sorted(photo.label for photo in read_sorted([tmp_path], known)) == known
+
+
+@pytest.mark.parametrize("stray", ["later.png", "north/later.png", "north/Unsorted/later.png"])
+def test_unsorted_photos_are_left_out_aloud_and_make_no_place_a_class(tmp_path, caplog, stray):
+    write(tmp_path, "north/intact/1.png", "south/burnt/2.png", stray)
     with caplog.at_level(logging.WARNING, "damageseg"):
-        assert len(found(write(tmp_path, "a/1.png", "b/2.png", "later.png"))) == 2
+        assert sorted(photo.label for photo in read_sorted([tmp_path], ["intact"])) == ["burnt", "intact"]
     assert "later.png" in caplog.text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_names_that_are_not_utf8_become_text(tmp_path):
+    [photo] = read_sorted([write(tmp_path, os.fsdecode(b"\xe4\xee\xec/\xe0.png"))])
+    assert (photo.label, photo.name) == ("%E4%EE%EC", "%E4%EE%EC/%E0.png")
 
 
 @pytest.mark.parametrize(
@@ -81,6 +97,11 @@ def test_unsorted_photos_are_left_out_aloud(tmp_path, caplog):
         (["a/1.png", "b/2.png"], [1, 1], "a/1.png and b/2.png"),
         (["1.png", "train/2.png"], None, "no photos in folders"),
         (["images/1.png", "masks/1.png"], None, "images/, which is no class"),
+        (
+            ["north/ok/1.png", "north/bad/2.png", "south/ok/3.png"],
+            None,
+            "'north', 'south', or .* 'bad', 'ok'",
+        ),
         ([], None, "no folder or zip"),
     ],
 )
@@ -94,7 +115,8 @@ def test_folders_that_give_no_sound_labels_are_refused(tmp_path, names, seeds, s
     [
         (["collapsed", "Collapsed", "No-Damage", "ignore"], ["No-Damage", "collapsed"], [1]),
         (["intact", "collapsed", "people"], ["intact", "collapsed", "people"], []),
-        (["fine", "Debris"], ["Debris", "fine"], [0]),
+        (["intact", "collapsed", "debris"], ["intact", "collapsed", "debris"], []),
+        (["Roof", "Debris"], ["Debris", "Roof"], [0]),
         (["b", "a"], ["a", "b"], []),
     ],
 )

@@ -5,17 +5,20 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 
 from damageseg.classes import label_key
 from damageseg.errors import UserError, bullets
 from damageseg.files import file_digest
-from damageseg.formats.names import PHOTO_FOLDERS, File, split_named
+from damageseg.formats.names import PHOTO_FOLDERS, File, split_named, writable
+from damageseg.formats.schemes import listed
 from damageseg.formats.tree import Tree
 
 log = logging.getLogger(__name__)
 
 LAYOUT = "Sort the photos into a folder for each class, such as intact/ and collapsed/."
+UNSORTED = {"unsorted", "unlabelled", "unlabeled"}  # folders that are no class
 PRECEDENCE = (None, "train", "val", "test")  # of the splits that copies of a photo are in
 MAX_LISTED = 20
 
@@ -61,36 +64,53 @@ def _read(source: Path, known: Collection[str]) -> list[SortedPhoto]:
     folders = {file: _folders(file) for file in tree.photos}
     if own and not any(label_key(names[0]) in known for names in folders.values() if names):
         folders = {file: [own, *names] for file, names in folders.items()}
-    if loose := [file for file, names in folders.items() if not names]:
+    paths = {file: tuple(map(label_key, names)) for file, names in folders.items()}
+    unsorted = UNSORTED.difference(known)
+    if not (placed := {file: path for file, path in paths.items() if path and unsorted.isdisjoint(path)}):
+        raise UserError(f"{source} holds no photos in folders of classes. {LAYOUT}")
+    depth = _class_depth(source, set(placed.values()), known)
+    labels = {
+        file: folders[file][: depth + 1][-1]
+        for file, path in placed.items()
+        if len(path) > depth or path[-1] in known  # as intact/ is, beside damaged/burnt/
+    }
+    if loose := [writable(str(file)) for file in folders if file not in labels]:
         log.warning(
             "Photos left out, as they are in no class's folder: %d, such as %s.", len(loose), loose[0]
         )
-    if not (folders := {file: names for file, names in folders.items() if names}):
-        raise UserError(f"{source} holds no photos in folders. {LAYOUT}")
-    depth = _class_depth(list(folders.values()), known)
-    for names in folders.values():
-        if label_key(names[depth]) in {*PHOTO_FOLDERS, "masks"} - set(known):
-            raise UserError(f"{source} has a folder {names[depth]}/, which is no class. {LAYOUT}")
+    for label in labels.values():
+        if label_key(label) in {*PHOTO_FOLDERS, "masks"}.difference(known):
+            raise UserError(f"{source} has a folder {label}/, which is no class. {LAYOUT}")
     return [
-        SortedPhoto(str(file), tree.root / file, file_digest(tree.root / file), names[depth], _split(file))
-        for file, names in folders.items()
+        SortedPhoto(writable(str(file)), tree.root / file, file_digest(tree.root / file), label, _split(file))
+        for file, label in labels.items()
     ]
 
 
 def _folders(file: File) -> list[str]:
     """Those above it that do not name a split."""
-    return [unicodedata.normalize("NFC", name).strip() for name in file.parent.parts if not split_named(name)]
+    names = (name for name in file.parent.parts if not split_named(name))
+    return [writable(unicodedata.normalize("NFC", name).strip()) for name in names]
 
 
 def _split(file: File) -> str | None:
     return split_named(*file.parent.parts)
 
 
-def _class_depth(paths: list[list[str]], known: Collection[str]) -> int:
+def _class_depth(source: Path, paths: set[tuple[str, ...]], known: Collection[str]) -> int:
     """The level with the most known classes, or else the first at which the folders part."""
-    levels = [set(map(label_key, names)) for names in zip(*paths, strict=False)]
+    levels = [set(filter(None, keys)) for keys in zip_longest(*paths)]
     merits = [(len(keys.intersection(known)), len(keys) > 1) for keys in levels]
-    return merits.index(max(merits))
+    depth = merits.index(max(merits))
+    # north/burnt/ and burnt/north/ look alike, and a wrong guess would teach the places.
+    pairs = {path[depth : depth + 2] for path in paths if len(path) > depth + 1}
+    if levels[depth].isdisjoint(known) and len(pairs) > len(below := {key for _, key in pairs}) > 1:
+        upper, lower = (listed(sorted(keys)[:MAX_LISTED]) for keys in (levels[depth], below))
+        raise UserError(
+            f"The classes of {source} may be {upper}, or the folders in those: {lower}. "
+            "Name the class that means damage with --data.damage."
+        )
+    return depth
 
 
 def _check_agreement(source: Path, photos: list[SortedPhoto]) -> None:
