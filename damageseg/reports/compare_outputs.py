@@ -8,7 +8,7 @@ from pathlib import Path
 
 from damageseg.files import write_text
 from damageseg.reports.compare_plots import plot_comparison
-from damageseg.reports.compare_scores import CONFIDENCE, Estimate
+from damageseg.reports.compare_scores import CONFIDENCE, MIN_PHOTOS, Estimate
 from damageseg.reports.compare_tables import Cell, Comparison, Table
 from damageseg.reports.pages import data_url, write_page
 from damageseg.reports.tables import aligned, write_csv
@@ -46,7 +46,8 @@ def write_comparison(comparisons: Sequence[Comparison], out: Path) -> str:
         )
         for number, comparison in enumerate(comparisons, 1)
     ]
-    lead = f"{METHOD} {APART}" if several else METHOD
+    has_intervals = any(comparison.photos >= MIN_PHOTOS for comparison in comparisons)
+    lead = f"{METHOD * has_intervals} {APART * several}".strip()
     _write_tables(sections, out)
     write_text(out / "comparison.md", _markdown(sections, lead))
     write_page(
@@ -58,7 +59,7 @@ def write_comparison(comparisons: Sequence[Comparison], out: Path) -> str:
         figures=_figures,
         embedded=lambda plot: data_url("svg+xml", plot.read_bytes()),
     )
-    return "\n\n".join([*map(_terminal, sections), lead])
+    return "\n\n".join([*map(_terminal, sections), lead]).rstrip()
 
 
 def _figures(cell: Cell) -> tuple[str, str]:
@@ -140,4 +141,4 @@ def _markdown(sections: Sequence[Section], lead: str) -> str:
             ]
             blocks += [pictures[table.name]] if table.name in pictures else []
         blocks += [f"### {SPEED_TITLE}", section.speed_note, pictures["speed"]]
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join(filter(None, blocks)) + "\n"

@@ -147,6 +147,15 @@ def test_other_photos_labels_or_classes_are_never_ranked_together(runs, caplog):
     assert "do not compare" in caplog.text
 
 
+def test_intervals_are_explained_only_where_there_are_some(runs, caplog):
+    write_run(runs / "a", photos=4)
+    compare([runs])
+    assert "bootstrap" not in caplog.text
+    write_run(runs / "b")
+    compare([runs])
+    assert "bootstrap" in caplog.text
+
+
 def test_a_class_in_few_photos_gets_a_score_but_no_interval(runs):
     write_run(runs / "a", last_class_in=2)
     compare([runs])
