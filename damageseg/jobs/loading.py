@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from damageseg.models.detector import Finder
     from damageseg.models.scene_classifier import SceneClassifier
 
+WITHOUT_MASKS = ("scenes", "boxes")
+
 
 def load_segmenter(
     path: Path, max_side: int | None, stride: int | None, superpixels: bool | None
@@ -21,7 +23,7 @@ def load_segmenter(
     source = open_model(path)
     if isinstance(source, Bundle):
         segmenter = bundle_segmenter(source)
-    elif (task := source.record["task"]) in ("scenes", "boxes"):
+    elif (task := source.record["task"]) in WITHOUT_MASKS:
         raise UserError(f"{source.folder} is a {task} run, which draws no masks. Name a run that does.")
     else:
         from damageseg.models.runtime import Runtime
@@ -35,7 +37,7 @@ def load_for_files(
     path: Path, max_side: int | None, stride: int | None, superpixels: bool | None
 ) -> "FileSegmenter | SceneClassifier | Finder":
     source = open_model(path)
-    if isinstance(source, Bundle) or source.record["task"] not in ("scenes", "boxes"):
+    if isinstance(source, Bundle) or source.record["task"] not in WITHOUT_MASKS:
         return FileSegmenter(**vars(load_segmenter(path, max_side, stride, superpixels)))
     from damageseg.models.classifier import ClassificationModel
     from damageseg.models.detector import DetectionModel

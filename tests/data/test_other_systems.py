@@ -5,10 +5,14 @@ import pickle
 import pytest
 import torch
 from grade_makers import write_xbd
+from scene_makers import write_scenes
 from torch import nn
+from torch.utils._pytree import tree_leaves
 
+from damageseg.data.boxes import BoxData
 from damageseg.data.footprints import FootprintData
 from damageseg.data.grades import GradesData
+from damageseg.data.scenes import ScenesData
 from damageseg.data.segmentation import SegmentationData
 from damageseg.tasks.base import contiguous_batch_norms
 
@@ -22,6 +26,9 @@ DATA = {
     "tile tokens": (FootprintData, TOKENS),
     "crops": (GradesData, CROPS),
     "crop features": (GradesData, {**CROPS, "embedder": True}),
+    "scenes": (ScenesData, {"side": 28}),
+    "scene tokens": (ScenesData, {"side": 28, "embedder": True}),
+    "boxes": (BoxData, {"max_side": 64}),
 }
 
 
@@ -31,10 +38,11 @@ def xbd(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", DATA)
-def test_a_spawned_worker_gives_the_same_batch_and_no_float64(name, sample_data, xbd, tiny_configs):
+def test_a_spawned_worker_gives_the_same_batch_and_no_float64(name, sample_data, xbd, tiny_configs, tmp_path):
     kind, options = DATA[name]
     embedder = {"embedder": str(tiny_configs / "dinov2")} if "embedder" in options else {}
-    data = kind(str(sample_data if kind is SegmentationData else xbd), **options | embedder)
+    roots = {FootprintData: xbd, GradesData: xbd, ScenesData: write_scenes(tmp_path, each=3)}
+    data = kind(str(roots.get(kind, sample_data)), **options | embedder)
     data.setup("fit")
     loader = data.train_dataloader()
     batch, draws = next(iter(loader)), next(iter(loader.batch_sampler))
@@ -43,7 +51,7 @@ def test_a_spawned_worker_gives_the_same_batch_and_no_float64(name, sample_data,
         pickle.dumps((loader.dataset, loader.collate_fn, loader.worker_init_fn))
     )
     torch.testing.assert_close(collate([dataset[draw] for draw in draws]), batch, rtol=0, atol=0)
-    assert torch.float64 not in {part.dtype for part in batch}
+    assert torch.float64 not in {part.dtype for part in tree_leaves(batch)}
 
 
 def test_batch_norms_can_be_kept_from_channels_last_maps():
