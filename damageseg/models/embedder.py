@@ -52,20 +52,20 @@ class SceneEmbedder(Embedder):
     def __init__(self, backbone: Backbone) -> None:
         super().__init__(backbone)
         self.normalise, self.arguments = Normalise(backbone), {}
+        config: Any = backbone.transformers_config() if backbone.library == "transformers" else None
+        widths = getattr(config, "hidden_sizes", None) or [getattr(config, "hidden_size", None)]
         if backbone.library == "timm":
             self.model = backbone.timm_model(num_classes=0)
             self.width = self.model.head_hidden_size
-        elif backbone.library == "transformers" and hasattr(backbone.transformers_config(), "num_channels"):
+        elif hasattr(config, "num_channels") and widths[-1]:
             from transformers import MODEL_MAPPING
 
-            self.model = backbone.transformers_model(MODEL_MAPPING)
-            config = self.model.config
-            self.width = config.hidden_sizes[-1] if hasattr(config, "hidden_sizes") else config.hidden_size
+            self.model, self.width = backbone.transformers_model(MODEL_MAPPING), widths[-1]
             if self.side != getattr(config, "image_size", self.side):
                 self.arguments = any_size(self.model)
         else:
             raise UserError(
-                f"{OPTION} {self.name} cannot embed photos. Name a timm or transformers backbone."
+                f"{OPTION} {self.name} cannot embed photos. Name a timm model, or facebook/dinov2-small."
             )
 
     def forward(self, pixels: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from damageseg.models.backbones import Backbone, NoRandomWeights, Normalise
 
 PAPER_BLOCKS, PAPER_DEPTH = (1, 7, 12, 20), 24
 MOST_MAPS = 5
+AFTER_THE_MAPS = ("layernorm.", "post_layernorm.", "norm.", "head.")  # in transformers' models
 
 
 class Encoder(nn.Module):
@@ -78,6 +79,14 @@ def any_size(model: nn.Module) -> dict[str, bool]:
     return {"interpolate_pos_encoding": True} if must_ask else {}
 
 
+def freeze_unused(model: Any) -> None:
+    """Distributed training refuses trainable parameters that get no gradient."""
+    for name, parameter in model.named_parameters():
+        own = name.removeprefix(f"{model.base_model_prefix}.")
+        if own.endswith("mask_token") or own.startswith(AFTER_THE_MAPS):
+            parameter.requires_grad_(False)
+
+
 class TimmEncoder(Encoder):
     def __init__(self, backbone: Backbone, side: int) -> None:
         super().__init__(backbone)
@@ -129,14 +138,11 @@ class VitEncoder(Encoder):
         self.strides = [config.patch_size] * len(self.blocks)
         self.channels = [config.hidden_size] * len(self.blocks)
         check_side(side, config.patch_size)
-        self.model = backbone.transformers_model(
-            MODEL_MAPPING, num_hidden_layers=self.blocks[-1] + 1, out_features=None, out_indices=None
-        )
+        stages = dict.fromkeys(("out_features", "out_indices") if hasattr(config, "stage_names") else ())
+        depth = self.blocks[-1] + 1
+        self.model = backbone.transformers_model(MODEL_MAPPING, num_hidden_layers=depth, **stages)
         self.arguments = any_size(self.model)
-        # Distributed training refuses trainable parameters that get no gradient.
-        for name, parameter in self.model.named_parameters():
-            if name.endswith("mask_token") or name.startswith(("layernorm.", "norm.")):
-                parameter.requires_grad_(False)
+        freeze_unused(self.model)
 
     def maps(self, image: Tensor) -> list[Tensor]:
         rows, columns = (length // self.strides[0] for length in image.shape[2:])
@@ -156,13 +162,14 @@ class StagedEncoder(Encoder):
         config = backbone.transformers_config()
         if type(config) not in MODEL_FOR_BACKBONE_MAPPING:
             raise UserError(f"--model.encoder {backbone.name} gives no feature maps. Choose another.")
-        stages = config.stage_names[1:]
+        stages = [name for name in config.stage_names if name != "stem"]
         self.strides = [4 * 2**index for index in range(len(stages))]
         check_side(side, self.strides[-1])
         self.model = backbone.transformers_model(
             MODEL_FOR_BACKBONE_MAPPING, out_features=stages, out_indices=None
         )
         self.channels = list(self.model.channels)
+        freeze_unused(self.model)
 
     def maps(self, image: Tensor) -> list[Tensor]:
         return list(self.model(image).feature_maps)

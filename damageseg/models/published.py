@@ -10,6 +10,8 @@ from damageseg.models import hub
 log = logging.getLogger(__name__)
 
 IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+# In transformers these hide patches at random, take one size only, or want BGR or twice-scaled pixels.
+UNSUITED = ("vit_mae", "hiera", "mobilevit", "mobilevitv2", "efficientnet")
 
 
 def from_timm_name(name: str, pretrained: bool) -> tuple[dict[str, Any], str]:
@@ -46,11 +48,17 @@ def from_files(source: str | Path) -> dict[str, Any]:
 
     if config.get("model_type") not in CONFIG_MAPPING or "vision_config" in config:
         raise ValueError("it has no config.json of an image model that timm or transformers can build")
+    if config["model_type"] in UNSUITED:
+        raise ValueError(f"transformers' {config['model_type']} is not supported, though timm's is")
     unwanted = {"architectures", "auto_map", "id2label", "label2id", "dtype", "torch_dtype"}
     preprocessor = _read_json(source, "preprocessor_config.json")
     if not preprocessor:
         log.info("%s has no preprocessor_config.json, so ImageNet's colour statistics are used.", source)
-    size = preprocessor.get("crop_size") or preprocessor.get("size") or config.get("image_size", 224)
+    if preprocessor.get("do_normalize") is False:
+        preprocessor |= {"image_mean": [0.0] * 3, "image_std": [1.0] * 3}
+    crop = preprocessor.get("do_center_crop", True) and preprocessor.get("crop_size")
+    size = crop or preprocessor.get("size") or config.get("image_size", 224)
+    sides = size.values() if isinstance(size, dict) else size if isinstance(size, list) else [size]
     return {
         "library": "transformers",
         "name": config["model_type"] if isinstance(source, Path) else source,
@@ -61,7 +69,7 @@ def from_files(source: str | Path) -> dict[str, Any]:
         },
         "mean": preprocessor.get("image_mean", IMAGENET_MEAN),
         "std": preprocessor.get("image_std", IMAGENET_STD),
-        "side": min(filter(None, size.values())) if isinstance(size, dict) else size,
+        "side": min(filter(None, sides)),
     }
 
 

@@ -2,8 +2,10 @@
 
 import copy
 import os
+import re
 import sys
 import warnings
+from contextlib import chdir
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -53,7 +55,9 @@ def ultralytics_tasks() -> ModuleType:
 
 
 def yolo_settings(name: str) -> dict[str, Any]:
-    whole = ultralytics_tasks().yaml_model_load(f"{name}.yaml")
+    tasks = ultralytics_tasks()
+    with chdir(cache_folder()):  # it would first take a user's own config of that name
+        whole = tasks.yaml_model_load(f"{name}.yaml")
     sizes = {key: whole[key] for key in ("scale", "scales", "activation") if key in whole}
     config = {**sizes, "backbone": whole["backbone"][: LAYERS[-1] + 1], "head": []}
     raw_pixels = {"mean": [0.0] * 3, "std": [1.0] * 3}
@@ -94,7 +98,8 @@ class YoloEncoder(Encoder):
 
 
 def _trained(name: str) -> nn.Sequential:
-    path = cache_folder() / "yolo" / f"{name}.pt"
+    published = f"{name}u" if re.fullmatch("yolov5.", name) else name  # the releases have only the updated v5
+    path = cache_folder() / "yolo" / f"{published}.pt"
     if not path.is_file():
         path.parent.mkdir(exist_ok=True)
         try:

@@ -155,3 +155,47 @@ assert state() == before, [pair for pair in zip(before[1:], state()[1:]) if pair
 """
     result = run_python(code)
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+VIT = {"hidden_size": 16, "num_hidden_layers": 4, "num_attention_heads": 2, "intermediate_size": 16}
+STAGES = {"hidden_sizes": [8, 16, 24, 32], "depths": [1] * 4}
+OTHER_FAMILIES = {
+    "clip_vision_model": VIT | {"patch_size": 16},
+    "data2vec-vision": VIT,
+    "dinov3_vit": VIT,
+    "pvt_v2": STAGES | {"num_attention_heads": [1] * 4},
+    "swin": {"embed_dim": 8, "depths": [1] * 4, "num_heads": [1] * 4, "window_size": 2},
+}
+
+
+@pytest.mark.parametrize("kind", OTHER_FAMILIES)
+def test_other_families_give_the_maps_that_they_declare_and_leave_no_parameter_idle(kind, tmp_path):
+    transformers.AutoConfig.for_model(kind, **OTHER_FAMILIES[kind]).save_pretrained(tmp_path)
+    encoder = build_encoder(find_encoder(str(tmp_path), pretrained=False), 64)
+    maps = encoder(torch.rand(1, 3, 64, 64))
+    assert len(maps) == 4 and [found.shape[1] for found in maps] == encoder.channels
+    assert [64 // found.shape[2] for found in maps] == encoder.strides
+    sum(found.sum() for found in maps).backward()
+    assert [
+        name for name, each in encoder.named_parameters() if each.requires_grad != (each.grad is not None)
+    ] == []
+
+
+@pytest.mark.parametrize("kind", ["vit_mae", "mobilenet_v2"])
+def test_a_model_that_cannot_embed_is_named(kind, tmp_path):
+    transformers.AutoConfig.for_model(kind).save_pretrained(tmp_path)
+    with pytest.raises(UserError, match=r"--data\.embedder.*timm"):
+        load_embedder(str(tmp_path))
+
+
+def test_steps_that_the_preprocessor_turns_off_are_not_taken(folder):
+    off = {"do_normalize": False, "image_mean": [0.5] * 3, "do_center_crop": False, "crop_size": 224}
+    (folder / "preprocessor_config.json").write_text(json.dumps(off | {"size": 384}))
+    backbone = find_encoder(str(folder))
+    assert (backbone.mean, backbone.std, backbone.side) == ([0] * 3, [1] * 3, 384)
+
+
+def test_a_users_config_may_be_named_after_its_yolo(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "yolo11n.yaml").write_text("base: yolo_3cls.yaml")
+    assert len(find_encoder("yolo11n").config["backbone"]) == 8
