@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 # These say where the data is and how to load it, so they always apply.
 FREE = {"root", "classes", "damage", "empty", "group_by", "split_seed", "device_batch", "workers"}
 FREE |= {"after", "before", "grade_column", "hold_out", "place_size"}
+FOR_DATASETS = ("--data.root", "--data.classes", "--data.empty", "--data.split_seed")
 AT_PREDICTION = {"data.max_side": "--max_side", "data.stride": "--stride"}
 
 
@@ -21,6 +22,9 @@ def check_changes(request: Request, options: Namespace, defining: Sequence[str])
     """`defining` are the options that trained weights fix."""
     if not (source := request.run or request.init_from):
         return
+    for option in FOR_DATASETS if request.command == "predict" else ():
+        if any(flag.startswith(option) for flag in request.flags):
+            log.warning("%s is not used: `predict` reads its PATHs, and draws the run's classes.", option)
     stored = read_yaml(source.config)
     for section in ("model", "data"):
         for key, trained in stored[section].items():

@@ -1,9 +1,9 @@
 """Which run `predict` means when none is named: the newest that suits the input."""
 
-import logging
 from itertools import pairwise
 from pathlib import Path
 
+from damageseg.cli.console import unsaid
 from damageseg.errors import UserError
 from damageseg.runs.folder import RUNS, Run
 
@@ -37,11 +37,8 @@ def _task_for(paths: list[Path]) -> str:
     from damageseg.formats.geotags import is_georeferenced
     from damageseg.inference.inputs import find_inputs
 
-    logging.disable(logging.INFO)  # the search that predicts them will say what it leaves out
-    try:
+    with unsaid():  # the search that predicts them will say what it leaves out
         examples = {is_georeferenced(file.path): file.name for file in find_inputs(paths)}
-    finally:
-        logging.disable(logging.NOTSET)
     if len(examples) > 1:
         raise UserError(
             f"The input has georeferenced imagery, such as {examples[True]}, and plain photos, such as "

@@ -3,6 +3,8 @@
 import io
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import rich
 
@@ -24,3 +26,14 @@ def show_log() -> None:
     log = logging.getLogger("damageseg")
     log.handlers = [PlainLines()]
     log.setLevel(logging.INFO)
+
+
+@contextmanager
+def unsaid() -> Iterator[None]:
+    """Inside it only warnings are logged."""
+    before = logging.root.manager.disable
+    logging.disable(logging.INFO)
+    try:
+        yield
+    finally:
+        logging.disable(before)

@@ -18,14 +18,14 @@ from damageseg.inference.segmenter import Segmenter
 from damageseg.inference.threads import ahead, photo_threads
 from damageseg.progress import waiting
 from damageseg.runs.bundle import Bundle
-from damageseg.runs.configs import Config, as_text
+from damageseg.runs.configs import TRAINING_KEYS, Config, as_text
 from damageseg.runs.folder import Run
 
 log = logging.getLogger(__name__)
 
-TRAINING_KEYS = ("task", "seed_everything", "log_images", "trainer", "model", "data")
 LIGHTNING_FLAGS = (*(f"--{key}" for key in TRAINING_KEYS), "--print_config")
-RANK_COUNTS = ("WORLD_SIZE", "SLURM_NTASKS", "OMPI_COMM_WORLD_SIZE")  # as launchers set them
+# As torchrun, SLURM, MPI and LSF set them.
+RANK_COUNTS = ("WORLD_SIZE", "SLURM_NTASKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "JSM_NAMESPACE_SIZE")
 
 
 def predict_with_bundle(bundle: Bundle, config: Config, flags: list[str]) -> int:

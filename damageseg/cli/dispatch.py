@@ -2,11 +2,14 @@
 
 import argparse
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
 
 from damageseg.cli.choice import run_to_predict_with
+from damageseg.cli.console import unsaid
 from damageseg.cli.parsing import DATA_OPTIONS
 from damageseg.cli.usage import brief_parser
 from damageseg.errors import UserError
@@ -60,9 +63,11 @@ def dispatch(command: str, args: list[str]) -> int:
         from damageseg.cli.direct import predict_with_bundle
 
         return predict_with_bundle(run, config, flags)
-    if not run and command != "fit" and not only_asking:
-        tasks = [config["task"]] if "task" in config else list(TASKS)
-        run = run_to_predict_with(flags) if command == "predict" else Run.newest(tasks)
+    if not run and command != "fit":
+        with _if_any() if only_asking else nullcontext():
+            tasks = [config["task"]] if "task" in config else list(TASKS)
+            by_input = command == "predict" and config.get("task") in (None, "grades")
+            run = run_to_predict_with(flags) if by_input else Run.newest(tasks)
     if run and command == "predict" and not only_asking:
         from damageseg.cli.direct import predict_with_run
 
@@ -79,7 +84,7 @@ def dispatch(command: str, args: list[str]) -> int:
     if command != "fit":
         config.pop("log_images", None)
     if only_asking and source:  # otherwise LightningCLI would load the checkpoint its own way
-        config["ckpt_path" if run else "init_from"] = ckpt_path or init_from
+        config["ckpt_path" if run else "init_from"] = source.chosen or source.folder
     name = Path(known.config[-1]).stem if known.config else source.record["name"] if source else ""
 
     with waiting("Loading PyTorch"):
@@ -87,6 +92,13 @@ def dispatch(command: str, args: list[str]) -> int:
 
         module, data = map(resolve_name, TASKS[task])
     return run_lightning(Request(command, task, name, config, flags, run, start), module, data)
+
+
+@contextmanager
+def _if_any() -> Iterator[None]:
+    """Help needs no run, and a printed config names its own."""
+    with unsaid(), suppress(UserError):
+        yield
 
 
 def _split_arguments(command: str, args: list[str]) -> tuple[argparse.Namespace, list[str]]:

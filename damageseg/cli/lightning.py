@@ -3,15 +3,17 @@
 import logging
 import warnings
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-import torch
 import yaml
 from jsonargparse import Namespace
 from lightning import Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.plugins.environments import SLURMEnvironment
+from lightning.pytorch.utilities import rank_zero_only
 
 from damageseg.cli.changes import check_changes
 from damageseg.cli.dispatch import Request
@@ -21,7 +23,7 @@ from damageseg.cli.usage import heading
 from damageseg.errors import UserError
 from damageseg.formats.labelled import SEED
 from damageseg.models.runtime import best_device, best_precision
-from damageseg.runs.configs import as_text
+from damageseg.runs.configs import TRAINING_KEYS, as_text
 from damageseg.tasks.bar import Bar
 from damageseg.tasks.checkpoints import KeepCheckpoints
 from damageseg.tasks.evaluating import evaluate
@@ -53,12 +55,6 @@ def run_lightning(request: Request, module: type, data: type) -> int:
         return Cli(request, module, data).status
     except MisconfigurationException as error:
         raise UserError(f"--trainer: {error}") from error
-    except RuntimeError as error:
-        if not isinstance(error, torch.OutOfMemoryError) and "MPS backend out of memory" not in str(error):
-            raise
-        raise UserError(
-            "The GPU ran out of memory. Lower --data.device_batch; training keeps its effective batch."
-        ) from error
 
 
 class Cli(LightningCLI):
@@ -88,6 +84,8 @@ class Cli(LightningCLI):
 
     def add_default_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         assert isinstance(parser, Parser)
+        task = self.request.task  # an option so that --print_config gives a whole config
+        parser.add_argument("--task", choices=[task], default=task, help="Set by the config or the run.")
         add_options(parser, self.request.command)
         super().add_default_arguments_to_parser(parser)
 
@@ -109,6 +107,11 @@ class Cli(LightningCLI):
             isinstance(each, ProgressBar) for each in callbacks
         ):
             callbacks.append(Bar())
+        if SLURMEnvironment.detect():
+            # Lightning would leave a checkpoint in the working folder when requeued, and load any that it
+            # finds there in place of the run's weights.
+            self.scratch = TemporaryDirectory(prefix="damageseg-")
+            kwargs["default_root_dir"] = self.scratch.name
         try:
             # Chosen here, and not stored in the config, so that a run can resume on other hardware.
             accelerator = given.accelerator if isinstance(given.accelerator, str) else "auto"
@@ -118,6 +121,11 @@ class Cli(LightningCLI):
             )
             if cluster := getattr(trainer.strategy, "cluster_environment", None):
                 cluster.validate_settings(trainer.num_devices, trainer.num_nodes)  # before a run is made
+            if trainer.world_size == 1 and rank_zero_only.rank:  # type: ignore[attr-defined]
+                raise ValueError(
+                    "several tasks were launched for one device, and each would do all of the work. "
+                    "Set --trainer.devices and --trainer.num_nodes to match, or launch one task."
+                )
             return trainer
         except (ValueError, RuntimeError) as error:
             raise UserError(f"--trainer: {error}") from error
@@ -130,9 +138,7 @@ class Cli(LightningCLI):
 
     def fit(self, model: Any, datamodule: Any) -> None:
         dumped = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))["fit"]
-        config: dict[str, Any] = {"task": self.request.task} | {
-            key: dumped[key] for key in ("seed_everything", "log_images", "model", "data", "trainer")
-        }
+        config = {key: dumped[key] for key in TRAINING_KEYS}
         config["data"]["root"] = [str(root.resolve()) for root in datamodule.roots]
         for key in ("classes", "group_by", "after", "before"):
             if (value := config["data"].get(key)) and (key in ("after", "before") or Path(value).is_file()):

@@ -13,6 +13,9 @@ from damageseg.stopping import Stopped, stop_on_signals
 log = logging.getLogger("damageseg")
 
 TRAINER_COMMANDS = ("fit", "validate", "test", "predict")
+LESS_MEMORY = dict.fromkeys(
+    TRAINER_COMMANDS, "Lower --data.device_batch. Training keeps its effective batch."
+)
 # Any other command is the function of its name in damageseg/jobs/NAME.py.
 COMMANDS = {
     "sample": "Draw a synthetic dataset to try things on",
@@ -62,8 +65,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (UserError, OSError) as error:
         log.error("Error: %s", error)
         return 2
+    except RuntimeError as error:
+        if type(error).__name__ != "OutOfMemoryError" and "MPS backend out of memory" not in str(error):
+            raise
+        log.error(
+            "Error: The GPU ran out of memory. %s", LESS_MEMORY.get(command, "Close what else uses it.")
+        )
+        return 2
     except Stopped as stopped:
-        log.warning("Stopped by %s. %s", stopped, " ".join(getattr(stopped, "__notes__", ())))
+        notes = getattr(stopped, "__notes__", ["Run it again to go on."] * (command in ("predict", "study")))
+        log.warning("Stopped by %s. %s", stopped, " ".join(notes))
         return 128 + stopped.number
 
 

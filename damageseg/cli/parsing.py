@@ -1,5 +1,6 @@
 """What the parsers of all commands share: how an option is spelled, and how its help reads."""
 
+import re
 from argparse import Action, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,6 +21,12 @@ VALUES_BY_NAME = {
     **{"group_by": "folder|CSV", "footprints": "OUTLINES", "sam": "MODEL", "text": "PHRASE"},
 }
 VALUES_BY_TYPE = {bool: "true|false", int: "N", float: "X", Path: "PATH"}
+# jsonargparse's words for a plain value of the wrong kind, which name Python's classes.
+WRONG_VALUE = re.compile(
+    r"""Parser key "([\w.]+)":\s+(?:Does not validate.*\s+Subtypes: \[|Expected a )"""
+    r"<class '(bool|int|float)'>(?:, <class 'NoneType'>\](?s:.*)Given|\. Got) value: (.*)"
+)
+KINDS = {"bool": "true or false", "int": "a whole number", "float": "a number"}
 
 
 class FullHelp(DefaultHelpFormatter, RawDescriptionHelpFormatter):
@@ -58,6 +65,8 @@ class Parser(ArgumentParser):
 
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         command = " ".join(self.prog.split()[:2])  # a subcommand's parser has more after it
+        if wrong := WRONG_VALUE.search(message):
+            message = f"--{wrong[1]} is {wrong[3]}, but must be {KINDS[wrong[2]]}."
         raise UserError(f"{message}\n`{command} {self.help_flag}` lists the options.") from ex
 
     def add_option(self, name: str, kind: Any, text: str, default: Any = None, **settings: Any) -> Action:

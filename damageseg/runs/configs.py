@@ -14,6 +14,7 @@ from damageseg.files import read_yaml
 Config = dict[str, Any]
 
 PACKAGED = Path(str(files("damageseg.configs")))
+TRAINING_KEYS = ("task", "seed_everything", "log_images", "model", "data", "trainer")
 MAX_FILES = 100  # in one config's family tree
 
 

@@ -72,7 +72,7 @@ class Segmentation(TaskModule):
 
     def restore(self, run: Run, data: MaskData, checkpoint: Path | None = None) -> None:
         self.adopt(SegmentationModel.load(run, checkpoint))
-        data.trained = self.model
+        data.trained, self.model.batch = self.model, data.device_batch
 
     def start_from(self, run: Run, data: MaskData) -> None:
         data.earlier = SegmentationModel.load(run)
@@ -81,7 +81,7 @@ class Segmentation(TaskModule):
         self, max_side: int | None, stride: int | None, superpixels: bool | None, data: MaskData
     ) -> None:
         self.model.settings = self.model.settings.override(max_side, stride, superpixels)
-        self.model.scheme, self.model.batch = with_damage(self.model.scheme, data.damage), data.device_batch
+        self.model.scheme = with_damage(self.model.scheme, data.damage)
 
     def build(self, data: MaskData) -> None:
         if data.earlier:

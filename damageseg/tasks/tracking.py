@@ -39,6 +39,7 @@ PRIVATE: dict[str, Any] = {
     "disable_git": True,
     "host": "",
     "program": "damageseg",
+    "sagemaker_disable": True,
     "save_code": False,
     "x_disable_machine_info": True,
     "x_disable_meta": True,

@@ -99,12 +99,15 @@ def test_a_loss_that_is_not_finite_keeps_the_best_checkpoint(tiny_run, tmp_path)
     assert (run / "checkpoints/best.ckpt").read_bytes() == (tiny_run / "checkpoints/best.ckpt").read_bytes()
 
 
-def test_out_of_gpu_memory_names_the_option(fit, tmp_path, monkeypatch):
+def test_out_of_gpu_memory_names_the_option(fit, tiny_run, sample_data, tmp_path, monkeypatch):
     def out_of_memory(*args):
         raise torch.OutOfMemoryError
 
     monkeypatch.setattr("damageseg.tasks.segmentation.segmentation_loss", out_of_memory)
     assert "--data.device_batch" in fit(tmp_path / "run", status=2).output
+    monkeypatch.setattr("damageseg.models.runtime.Runtime.run", out_of_memory)
+    predict = ("predict", sample_data, "--ckpt_path", tiny_run, "--out", tmp_path / "out")
+    assert "--data.device_batch" in cli(*predict, status=2).output
 
 
 def test_a_run_cannot_go_on_as_another_network(tiny_run, tmp_path):

@@ -4,7 +4,9 @@ import json
 import socket
 
 import pytest
+import torch
 from command_line import cli, finish, start
+from lightning.pytorch.utilities import rank_zero_only
 from wandb_records import read_segments
 
 CPU = ("--trainer.accelerator", "cpu", "--trainer.precision", "32-true")
@@ -72,3 +74,19 @@ def test_two_slurm_tasks_validate_as_one(tiny_run, tmp_path, loopback):
     tasks = [start(*command, env=job | {"SLURM_PROCID": rank, "SLURM_LOCALID": rank}) for rank in "01"]
     assert ["miou" in finish(task) for task in tasks] == [True, False]
     assert confusions(tmp_path / "two") == confusions(tiny_run)
+
+
+def test_slurm_does_not_swap_in_a_checkpoint_from_the_working_folder(tiny_run, tmp_path, monkeypatch):
+    checkpoint = torch.load(tiny_run / "checkpoints/best.ckpt", weights_only=True)
+    checkpoint["state_dict"]["network.head.bias"][-1] += 100
+    torch.save(checkpoint, tmp_path / "hpc_ckpt_1.ckpt")  # as a requeued job leaves it
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SLURM_NTASKS", "1")
+    cli("validate", "--ckpt_path", tiny_run, "--out", "scores")
+    assert confusions(tmp_path / "scores") == confusions(tiny_run)
+
+
+def test_a_second_task_for_one_device_is_refused(fit, tmp_path, monkeypatch):
+    monkeypatch.setattr(rank_zero_only, "rank", 1)  # Lightning reads it from the launcher's variables
+    assert "--trainer.devices" in fit(tmp_path / "run", *CPU, status=2).output
+    assert not (tmp_path / "run").exists()

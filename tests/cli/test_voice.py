@@ -4,6 +4,7 @@ import io
 import logging
 import re
 import shlex
+import shutil
 import sys
 from types import SimpleNamespace
 
@@ -62,6 +63,45 @@ def test_predict_gives_the_same_with_and_without_a_trainer(tiny_run, sample_data
     cli(*predict, tmp_path / "b")
     a, b = ({path.name: path.read_bytes() for path in (tmp_path / out).glob("masks/*")} for out in "ab")
     assert a == b and len(a) == 2
+
+
+def test_predict_takes_lightnings_options_and_names_those_it_cannot_use(tiny_run, sample_data, tmp_path):
+    (tmp_path / "a.yaml").write_text("stride: 40\nmax_side: 64")
+    (tmp_path / "b.yaml").write_text("stride: 50\ntrainer: {devices: 1}")
+    predict = ("predict", next(sample_data.rglob("*.jpg")), "--ckpt_path", tiny_run, "--max_side", 96)
+    predict += ("--config", tmp_path / "a.yaml", "--config", tmp_path / "b.yaml", "--out", tmp_path / "out")
+    shown = yaml.safe_load(cli(*predict, "--print_config").output)
+    assert (shown["stride"], shown["max_side"], shown["trainer"]["devices"]) == (50, 96, 1)
+    output = cli(*predict, "--classes", "war6").output
+    assert "at most 96 px" in output and "--data.classes is not used" in output
+
+
+def test_a_configs_task_chooses_the_run_to_predict_with(tiny_run, sample_data, tmp_path, monkeypatch):
+    shutil.copytree(tiny_run, tmp_path / "runs" / "tiny")
+    monkeypatch.chdir(tmp_path)
+    assert "no finished run" in cli("predict", sample_data, "--config", "boxes.yaml", status=2).output
+
+
+def test_a_printed_config_is_whole(tiny_run, tmp_path, monkeypatch):
+    shutil.copytree(tiny_run, tmp_path / "runs" / "tiny")
+    monkeypatch.chdir(tmp_path)
+    printed = cli("fit", "--config", "scenes.yaml", "--print_config").output
+    (tmp_path / "own.yaml").write_text(printed)
+    assert cli("fit", "--config", "own.yaml", "--print_config").output == printed
+    newest = cli("validate", "--print_config").output
+    assert newest == cli("validate", "--ckpt_path", "runs/tiny", "--print_config").output
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("validate --superpixels maybe --print_config", "--superpixels is maybe, but must be true or false."),
+        ("fit --config fast.yaml --model.lr 0,01", "--model.lr is 0,01, but must be a number."),
+        ("sample out --photos ten", "--photos is ten, but must be a whole number."),
+    ],
+)
+def test_a_value_of_the_wrong_kind_is_named_plainly(flags, message):
+    assert cli(*flags.split(), status=2).output.startswith(f"Error: {message}\n")
 
 
 def test_an_option_without_its_value_is_named():
