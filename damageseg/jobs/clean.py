@@ -25,6 +25,7 @@ from damageseg.inference.segmenter import Prepared, Segmenter
 from damageseg.jobs.loading import load_segmenter
 from damageseg.progress import progress
 from damageseg.reports.cleaning import Change, score_table, write_changes
+from damageseg.runs.folder import Run
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +105,9 @@ def clean(
     if skipped:
         log.warning("Skipped %d:%s", len(skipped), bullets(skipped))
     config = "footprints_fast.yaml" if voters[0].settings.zoom else "fast.yaml"
-    log.info("Next: damageseg fit --config %s --data.root %s", config, quoted(out))
+    roles = Run(runs[0]).classes  # a labelmap holds only names, and cannot say which are damage
+    classing = ("--data.classes", roles) if roles.is_file() and not voters[0].settings.zoom else ()
+    log.info("Next: damageseg fit --config %s --data.root %s", config, quoted(out, *classing))
     return int(bool(skipped))
 
 
