@@ -5,10 +5,9 @@ from pathlib import Path
 
 from damageseg.cli.console import unsaid
 from damageseg.errors import UserError
-from damageseg.runs.folder import RUNS, Run
+from damageseg.runs.folder import RUNS, WITHOUT_MASKS, Run
 
 TASK_FOR = {False: "segmentation", True: "footprints"}  # by whether the input is georeferenced
-WITHOUT_MASKS = {"scenes", "boxes"}  # taken only where no run makes masks
 
 
 def run_to_predict_with(flags: list[str]) -> Run:

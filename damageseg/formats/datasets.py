@@ -65,6 +65,7 @@ def _unrecognised(tree: Tree) -> UserError:
         return UserError(f"{tree.source} holds Pascal VOC boxes, which are not supported. {kinds}")
     if tree.photos:
         return Unlabelled(
-            f"{tree.source} holds photos but no labels. {kinds} `damageseg pick` chooses photos to label."
+            f"{tree.source} holds photos but no labels. {kinds} `damageseg pick` chooses photos to label, "
+            "and a folder for each class trains with `fit --config scenes.yaml`."
         )
     return UserError(f"{tree.source} holds no dataset. {kinds} {TRY_SAMPLE.format('FOLDER')}")

@@ -9,12 +9,11 @@ from damageseg.inference.bundle_engine import bundle_segmenter
 from damageseg.inference.inputs import FileSegmenter
 from damageseg.inference.segmenter import Segmenter
 from damageseg.runs.bundle import Bundle, open_model
+from damageseg.runs.folder import WITHOUT_MASKS
 
 if TYPE_CHECKING:
     from damageseg.models.detector import Finder
     from damageseg.models.scene_classifier import SceneClassifier
-
-WITHOUT_MASKS = ("scenes", "boxes")
 
 
 def load_segmenter(

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 RUN_FORMAT = 1
 RUNS = Path("runs")
 MARKER = "run.json"
+WITHOUT_MASKS = {"scenes", "boxes"}  # the tasks that `predict` takes though they draw no masks
 RECORD_FIELDS = {"task": str, "name": str, "id": str, "finished": float | int | None, "superpixels": bool}
 PHOTO_FIELDS = dict.fromkeys(("name", "digest", "labels", "split"), str)
 

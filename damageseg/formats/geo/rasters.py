@@ -50,6 +50,8 @@ def reading(shown: object) -> Iterator[None]:
             yield
     except (RasterioError, CRSError, CPLE_BaseError) as error:
         raise unreadable(shown, error.__cause__ or error, "imagery, such as a GeoTIFF,") from error
+    except UnicodeEncodeError as error:
+        raise Unreadable(shown, f"{shown} has a name that is not UTF-8 text. Rename it.") from error
 
 
 def unreadable(shown: object, error: object, wanted: str) -> Unreadable:
