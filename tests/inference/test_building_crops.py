@@ -51,7 +51,9 @@ def test_the_outline_covers_the_roof_in_every_view(scale, view, resolution):
     shape = shapely.affinity.translate(shapely.affinity.scale(ELL, scale, scale, origin=(0, 0)), 70.3, 80.6)
     roof = shapely.contains_xy(shape, *np.meshgrid(np.arange(250) + 0.5, np.arange(250) + 0.5))
     pixels = stacked((np.dstack([roof] * 3).astype(np.uint8) * 255, np.ones_like(roof)))
-    site = Site("tile", "", "", None, [Building.from_shape(shape)], resolution, None, pixels.copy)
+    site = Site(
+        "tile", "", "", None, [Building.from_shape(shape)], resolution, None, pixels.copy, pixels.nbytes
+    )
     images, outline = SiteGroup.of(site, np.zeros(1, int), FITTED, turns=True).cut(pixels, 0, view)
     seen, drawn = images[0, ..., 0] > 127, outline > 0
     assert (seen & drawn).sum() / (seen | drawn).sum() > 0.75
