@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.harness import DAMAGESEG, Bench, Measured, Row
 
-DETR = ("--model.detector", "facebook/detr-resnet-50", "--model.lr", 2e-4, "--trainer.max_epochs", 10)
+DETR = ("--model.detector", "facebook/detr-resnet-50")
 HELD_OUT = 0.15
 SPALLING_ONLY = """\
 classes:
