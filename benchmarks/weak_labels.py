@@ -12,9 +12,10 @@ TRUE_BOXES = ("--boxes", "regions")
 
 
 def row(name: str, scores: dict, seconds: float | None) -> Row:
+    _, spalling = scores["classes"].values()  # points spell it as their folder does
     return {
         "Masks": name,
-        "Spalling IoU": f"{scores['classes']['Spalling']['iou']:.3f}",
+        "Spalling IoU": f"{spalling['iou']:.3f}",
         "`miou`": f"{scores['miou']:.3f}",
         "Pixel accuracy": f"{scores['pixel_accuracy']:.3f}",
         "Seconds a photo": "" if seconds is None else f"{seconds:.2f}",
