@@ -4,14 +4,20 @@ import math
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from damageseg.classes import IGNORE, Scheme, SchemeClass, label_key
 from damageseg.errors import UserError
-from damageseg.files import check_format, read_yaml
+from damageseg.files import check_format, read_yaml, write_text
 from damageseg.formats.colors import distinct_colors, parse_color
 from damageseg.formats.names import NOT_TEXT
 
 FORMAT = 1
 EXAMPLE = '{name: Crack, labels: [crack, fissure], color: "#d50000", role: damage, weight: 2}'
+
+
+def write_scheme(path: Path, scheme: Scheme) -> None:
+    write_text(path, yaml.safe_dump(scheme.to_dict(), sort_keys=False, allow_unicode=True))
 
 
 def read_scheme(path: Path) -> Scheme:

@@ -11,7 +11,14 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from damageseg.formats.boxes import Boxes
-from damageseg.inference.scores import METRICS_FORMAT, class_scores, confusion_matrix, defined_mean
+from damageseg.inference.scores import (
+    METRICS_FORMAT,
+    class_scores,
+    confusion_matrix,
+    defined_mean,
+    plain_score,
+    scores_by_class,
+)
 
 MATCH_IOU = 0.5
 NONE = -1
@@ -35,12 +42,9 @@ def summarise_boxes(photos: Mapping[str, Scored], names: Sequence[str], threshol
     means = {"map": "ap", "map50": "ap50", "mean_f1": "f1"}
     return {
         "format": METRICS_FORMAT,
-        **{mean: _plain(defined_mean(scores[score])) for mean, score in means.items()},
+        **{mean: plain_score(defined_mean(scores[score])) for mean, score in means.items()},
         "threshold": threshold,
-        "classes": {
-            name: {score: _plain(values[index]) for score, values in scores.items()}
-            for index, name in enumerate(names)
-        },
+        "classes": scores_by_class(scores, names),
         "confusion": pooled.tolist(),
         "photos": {digest: confusion.tolist() for digest, confusion in confusions.items()},
     }
@@ -124,7 +128,3 @@ def _match(overlaps: np.ndarray, matched: np.ndarray) -> np.ndarray:
             matched[row] = open_overlaps.argmax()
             free[matched[row]] = False
     return matched
-
-
-def _plain(score: np.ndarray) -> float | None:
-    return float(score) if np.isfinite(score) else None

@@ -44,11 +44,11 @@ def summarise(confusions: Mapping[str, np.ndarray], scheme: Scheme) -> dict[str,
     scores = class_scores(pooled)
     return {
         "format": METRICS_FORMAT,
-        "miou": _plain(defined_mean(scores["iou"])),
-        "mean_f1": _plain(defined_mean(scores["f1"])),
+        "miou": plain_score(defined_mean(scores["iou"])),
+        "mean_f1": plain_score(defined_mean(scores["f1"])),
         "pixel_accuracy": float(pooled.trace() / max(pooled.sum(), 1)),
-        "miou_per_photo": _plain(defined_mean(defined_mean(class_scores(stack)["iou"]))),
-        "classes": _by_class(scores, scheme.names),
+        "miou_per_photo": plain_score(defined_mean(defined_mean(class_scores(stack)["iou"]))),
+        "classes": scores_by_class(scores, scheme.names),
         "false_alarms": _false_alarms(stack, scheme.ids("damage")),
         "confusion": pooled.tolist(),
         "photos": {photo: confusion.tolist() for photo, confusion in photos.items()},
@@ -60,8 +60,8 @@ def scores_by(strata: Strata, confusions: Mapping[str, Any], names: Sequence[str
 
     def pooled(photos: list[str]) -> dict[str, Any]:
         scores = class_scores(np.sum([confusions[photo] for photo in photos], 0))
-        miou = _plain(defined_mean(scores["iou"]))
-        return {"photos": len(photos), "miou": miou, "classes": _by_class(scores, names)}
+        miou = plain_score(defined_mean(scores["iou"]))
+        return {"photos": len(photos), "miou": miou, "classes": scores_by_class(scores, names)}
 
     scored = {
         column: {
@@ -75,9 +75,9 @@ def scores_by(strata: Strata, confusions: Mapping[str, Any], names: Sequence[str
     }
 
 
-def _by_class(scores: Mapping[str, np.ndarray], names: Sequence[str]) -> dict[str, Any]:
+def scores_by_class(scores: Mapping[str, np.ndarray], names: Sequence[str]) -> dict[str, Any]:
     return {
-        name: {score: _plain(values[index]) for score, values in scores.items()}
+        name: {score: plain_score(values[index]) for score, values in scores.items()}
         for index, name in enumerate(names)
     }
 
@@ -89,5 +89,5 @@ def _false_alarms(stack: np.ndarray, damage: list[int]) -> dict[str, Any]:
     return {"undamaged_photos": len(intact), "share_called_damage": share}
 
 
-def _plain(score: np.ndarray) -> float | None:
+def plain_score(score: np.ndarray) -> float | None:
     return float(score) if np.isfinite(score) else None

@@ -41,7 +41,7 @@ def _timm_settings(name: str, arguments: dict[str, Any], training: dict[str, Any
 
 
 def from_files(source: str | Path) -> dict[str, Any]:
-    config = _read_json(source, "config.json")
+    config = read_json(source, "config.json")
     if "pretrained_cfg" in config:
         return _timm_settings(config["architecture"], config.get("model_args", {}), config["pretrained_cfg"])
     from transformers import CONFIG_MAPPING
@@ -51,7 +51,7 @@ def from_files(source: str | Path) -> dict[str, Any]:
     if config["model_type"] in UNSUITED:
         raise ValueError(f"transformers' {config['model_type']} is not supported, though timm's is")
     unwanted = {"architectures", "auto_map", "id2label", "label2id", "dtype", "torch_dtype"}
-    preprocessor = _read_json(source, "preprocessor_config.json")
+    preprocessor = read_json(source, "preprocessor_config.json")
     if not preprocessor:
         log.info("%s has no preprocessor_config.json, so ImageNet's colour statistics are used.", source)
     if preprocessor.get("do_normalize") is False:
@@ -73,6 +73,6 @@ def from_files(source: str | Path) -> dict[str, Any]:
     }
 
 
-def _read_json(source: str | Path, filename: str) -> dict[str, Any]:
+def read_json(source: str | Path, filename: str) -> dict[str, Any]:
     path = hub.find_file(source, filename)
     return json.loads(path.read_bytes()) if path else {}

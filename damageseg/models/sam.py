@@ -1,6 +1,5 @@
 """Segment Anything, frozen. Its encoder runs on a grid of any size, which spares it most of its work."""
 
-import json
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate, pad
 
 from damageseg.formats.photos import Size, resize
-from damageseg.models import hub
 from damageseg.models.backbones import IMAGENET_MEAN, IMAGENET_STD, Backbone, Normalise, Origin
 from damageseg.models.embedder import fingerprint
+from damageseg.models.published import read_json
 from damageseg.models.runtime import Runtime, unit_pixels
 
 PROMPTS_AT_ONCE = 16
@@ -24,8 +23,7 @@ def _published(name: str) -> Backbone:
     folder = Path(name).expanduser()
     origin = Origin(name, "--sam", folder if folder.is_dir() else name)
     with origin.loading():
-        file = hub.find_file(origin.source, "config.json")
-        config = json.loads(file.read_bytes()) if file else {}
+        config = read_json(origin.source, "config.json")
         if config.get("model_type") != "sam":
             raise ValueError("it is no SAM model, as facebook/sam-vit-base is")
     return Backbone("transformers", name, config, IMAGENET_MEAN, IMAGENET_STD, 0, origin)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import torch
-import yaml
 from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
@@ -13,7 +12,7 @@ from torch.optim.lr_scheduler import LambdaLR, ReduceLROnPlateau
 
 from damageseg.data.base import check_range, global_seed
 from damageseg.errors import UserError, quoted
-from damageseg.files import write_text
+from damageseg.formats.scheme_file import write_scheme
 from damageseg.models.runtime import Runtime
 from damageseg.models.stored import CHECKPOINT_FORMAT, DESCRIPTION
 from damageseg.runs.folder import Run
@@ -73,8 +72,7 @@ class TaskModule(LightningModule):
 
     def save_fixed(self, run: Run) -> None:
         """Write what a run stores once, and not in each checkpoint."""
-        scheme = yaml.safe_dump(self.model.scheme.to_dict(), sort_keys=False, allow_unicode=True)
-        write_text(run.classes, scheme)
+        write_scheme(run.classes, self.model.scheme)
         if self.model.embedder:
             self.model.embedder.save(run.embedder)
 

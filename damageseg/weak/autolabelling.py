@@ -78,10 +78,11 @@ class _Step:
 
     def label(self, weak: WeakPhoto, photo: Photo) -> Labelling:
         scheme, answered = self.labeller.scheme, self.labeller.answer(weak, photo)
-        mask, confusions = answered.mask(scheme), None
         if self.scorer and weak.truth:
             masks = answered.by_source(scheme, bool(self.labeller.points), self.has_boxes)
-            confusions = self.scorer.confusions(weak.truth, masks)
+            mask, confusions = list(masks.values())[-1], self.scorer.confusions(weak.truth, masks)
+        else:
+            mask, confusions = answered.mask(scheme), None
         notes = {"split": weak.sample.split, "vacant": weak.is_settled and not mask.any()}
         return Labelling(mask, scheme, answered.confidences, **notes, confusions=confusions)
 

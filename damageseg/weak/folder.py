@@ -7,15 +7,15 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
-import yaml
 
 from damageseg.classes import Scheme
 from damageseg.errors import UserError
-from damageseg.files import atomic, file_digest, write_json, write_text
+from damageseg.files import atomic, file_digest, write_json
 from damageseg.formats import written
 from damageseg.formats.bare_copies import bare_copy, bare_suffix
 from damageseg.formats.cvat_writer import cvat_labels, write_annotations
 from damageseg.formats.photo_search import PhotoFile
+from damageseg.formats.scheme_file import write_scheme
 from damageseg.inference.prediction import Prediction
 from damageseg.reports.claim import writing
 from damageseg.reports.outputs import OUTPUTS, Output, keep_if_edited
@@ -57,10 +57,11 @@ class LabelledFolder(PredictionFolder):
             content = bare_copy(photo.path)
         except UserError as error:
             return self.skip(photo, str(error))
-        notes = {"format": FORMAT, "given": self.given[photo.name], "copy": file_digest(content)}
+        copied = file_digest(content)
+        notes = {"format": FORMAT, "given": self.given[photo.name], "copy": copied}
         with writing(self.out):
             self.make_room(photo)
-            keep_if_edited(copy := self._copy(photo.name, self.stems[photo.name]), [file_digest(content)])
+            keep_if_edited(copy := self._copy(photo.name, self.stems[photo.name]), [copied])
             with atomic(copy) as scratch:
                 scratch.write_bytes(content)
             write_json(_notes_path(self.out, photo.name), notes | prediction.notes)
@@ -125,7 +126,7 @@ def write_metrics(path: Path, results: Results) -> None:
 
 
 def write_classes(path: Path, results: Results) -> None:
-    write_text(path, yaml.safe_dump(results.scheme.to_dict(), sort_keys=False, allow_unicode=True))
+    write_scheme(path, results.scheme)
 
 
 def write_manifest(path: Path, results: Results) -> None:

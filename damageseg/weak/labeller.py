@@ -1,6 +1,6 @@
 """From one photo's prompts to its mask."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -39,6 +39,7 @@ class Answered:
         return mask
 
     def by_source(self, scheme: Scheme, points: bool, boxes: bool) -> dict[str, np.ndarray]:
+        """The last is the mask from all of them."""
         masks = {"points": self.mask(scheme, boxes=False)} if points else {}
         if boxes:
             masks |= {"filled boxes": paint(self.filled, scheme), "boxes": self.mask(scheme, points=False)}
@@ -50,10 +51,10 @@ class Labeller:
     scheme: Scheme
     sam: Sam
     max_side: int
-    detector: Finder | None = None
-    detector_names: list[str] = field(default_factory=list)  # of the detector's classes in `scheme`
-    points: PointFinder | None = None
-    point_names: dict[str, str] = field(default_factory=dict)
+    detector: Finder | None
+    detector_names: list[str]  # of the detector's classes in `scheme`
+    points: PointFinder | None
+    point_names: dict[str, str]
 
     def answer(self, weak: WeakPhoto, photo: Photo) -> Answered:
         sample, boxes = weak.drawn(self.scheme)

@@ -8,6 +8,7 @@ import numpy as np
 
 from damageseg.errors import UserError
 from damageseg.files import digest, file_digest, read_yaml
+from damageseg.formats.labelled import SEED
 from damageseg.formats.photos import Photo, Size, resize
 from damageseg.formats.scene_schemes import scene_damage
 from damageseg.formats.schemes import listed
@@ -27,7 +28,7 @@ class PointSettings:
     count: int = 12
     threshold: float = 0.8  # of saliency that is scaled to run from 0 to 1
     saliency: Literal["fast", "paper"] = "fast"
-    seed: int = 1212
+    seed: int = SEED
     min_saliency: float = 0.5  # that a mask needs on average, or it is cut to the parts that have it
 
     def __post_init__(self) -> None:
